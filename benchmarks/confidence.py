@@ -15,8 +15,8 @@ from scipy.stats import spearmanr
 
 import bsscli
 from benchmarks.scenes import FAMILIES, LackingError, Scene, make, parser_with_corpus
-from bsscli.metrics import best_pairing, si_sdr
-from bsscli.metrics.blind import FULL_CONFIDENCE_DB, Meter
+from bsscli.pipeline.confidence import FULL_CONFIDENCE_DB, Judge
+from bsscli.scoring.metrics.measures import best_pairing, si_sdr
 
 Judged = tuple[np.ndarray, list[dict]]  # sources, and what a report says of them
 
@@ -30,9 +30,9 @@ def with_bands_swapped(scene: Scene, sources: np.ndarray) -> Judged:
     """The first two sources, both at the first microphone, trade everything below 500 Hz."""
     spectra, edge = np.fft.rfft(sources), 500 * sources.shape[1] // scene.rate
     spectra[[0, 1], :edge] = spectra[[1, 0], :edge]
-    swapped, meter = np.fft.irfft(spectra, sources.shape[1]), Meter(scene.rate)
-    meter.add(np.broadcast_to(scene.mixture[0], swapped.shape), swapped)
-    return swapped, meter.results()
+    swapped, judge = np.fft.irfft(spectra, sources.shape[1]), Judge(scene.rate)
+    judge.add(np.broadcast_to(scene.mixture[0], swapped.shape), swapped)
+    return swapped, judge.verdicts()
 
 
 def outcomes(scene: Scene, failures: bool) -> Iterator[tuple[str, Judged]]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from benchmarks.scenes import SPEECH_RATE, Corpus, LackingError, Rng, finish, images, parser_with_corpus, ring
-from bsscli.choose.count_room import count
+from bsscli.analysis.count_room import count
 
 ARRAYS = ("pair", "ring", "line", "spaced", "close", "dummy head")
 SECONDS = 10

@@ -13,7 +13,7 @@ import numpy as np
 
 import bsscli
 from benchmarks.scenes import SPEECH_RATE, Corpus, finish, gains, parser_with_corpus
-from bsscli.metrics.measures import nmse
+from bsscli.scoring.metrics.measures import nmse
 
 MOST_COST_DB = 0.5  # that a repair may lose on a linear mixture
 Curve = Callable[[np.ndarray], np.ndarray]

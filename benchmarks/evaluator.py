@@ -18,8 +18,8 @@ from scipy.signal import fftconvolve
 import bsscli
 from benchmarks.report import timed
 from benchmarks.scenes import SPEECH_RATE, Corpus, parser_with_corpus
+from bsscli.arrays import Array
 from bsscli.audio.write import Writer
-from bsscli.core.arrays import Array
 
 SECONDS = 10
 

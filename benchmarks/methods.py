@@ -17,11 +17,12 @@ import pyroomacoustics as pra
 import bsscli
 from benchmarks.report import Clock, print_header, print_row, timed
 from benchmarks.scenes import Corpus, parser_with_corpus
-from bsscli import registry
-from bsscli.core.arrays import Array
-from bsscli.core.covariance import local_covariances
-from bsscli.core.model import Problem
-from bsscli.core.threads import serial_blas
+from bsscli.arrays import Array
+from bsscli.bss.model import Problem
+from bsscli.dsp.covariance import local_covariances
+from bsscli.kernels.threads import serial_blas
+from bsscli.methods import registry
+from bsscli.recipes import catalogue
 
 RATE, SOURCES, SIZE, HOP, ITERATIONS = 16_000, 3, 2048, 512, 50
 MOST_GROWTH = 15  # for ten times the length: a longer clip no longer fits in the processor's cache
@@ -82,7 +83,7 @@ def table(corpus: Corpus, names: list[str], clock: Clock, peers: bool) -> bool:
     """Prints a row for each method and domain, and says whether every cost grew linearly."""
     recordings, linear = mixtures(corpus), True
     print_header(["method", "domain", "5 s (ms)", "50 s (ms)", "growth", "peer", "ours / its, 5 s", "50 s"])
-    for method in map(registry.find, names):
+    for method in map(catalogue.find, names):
         package, title, peer, options = PEERS.get(method.name, (None, "", None, {}))
         for domain in method.domains:
             clips = [recordings[domain == "convolutive"][:, : seconds * RATE] for seconds in (5, 50)]
@@ -108,7 +109,7 @@ def paper_room(corpus: Corpus, clock: Clock) -> None:
 
 def main() -> None:
     parser = parser_with_corpus(__doc__)
-    parser.add_argument("methods", nargs="*", metavar="METHOD", default=list(registry.METHODS))
+    parser.add_argument("methods", nargs="*", metavar="METHOD", default=list(catalogue.METHODS))
     parser.add_argument("--cpu", action="store_true", help="CPU time instead of wall time, for a busy machine")
     parser.add_argument("--no-peers", action="store_true", help="time only bsscli")
     parser.add_argument("--no-room", action="store_true", help="leave out the race in the paper's room")

@@ -14,13 +14,13 @@ import bsscli
 from benchmarks import paper1_printed as printed
 from benchmarks.report import plot, print_table, timed
 from benchmarks.scenes import Corpus
-from bsscli.core.arrays import Array, decibels, unit
-from bsscli.core.covariance import denoised, diagonal, local_covariances, mean_covariance
-from bsscli.core.mmse import mmse
-from bsscli.core.stft import Stft
-from bsscli.core.threads import at_most
+from bsscli.arrays import Array, decibels, unit
+from bsscli.bss.mmse import mmse
+from bsscli.dsp.covariance import denoised, diagonal, local_covariances, mean_covariance
+from bsscli.dsp.stft import Stft
+from bsscli.kernels.threads import at_most
 from bsscli.methods import bgwedge, cluster, fastica, ffdiag, parafac_sd, prospa, spa, volmin_ao, volmin_sisal
-from bsscli.metrics.measures import best_pairing, mixing_error
+from bsscli.scoring.metrics.measures import best_pairing, mixing_error
 from bsscli.simulate.rooms import PRESETS
 from bsscli.simulate.scene import Scene
 

@@ -10,8 +10,8 @@ import soxr
 import bsscli
 from benchmarks.report import Rows, plot, print_table
 from benchmarks.scenes import SPEECH_RATE, Corpus
-from bsscli.core.arrays import Array
-from bsscli.metrics.measures import nmse
+from bsscli.arrays import Array
+from bsscli.scoring.metrics.measures import nmse
 
 RATE, SECONDS = 8000, 15_000 / 8000  # Table 1
 KERNELS = ("polynomial", "rbf", "sigmoid")

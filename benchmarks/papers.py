@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import paper1, paper2
 from benchmarks.scenes import LackingError, parser_with_corpus
-from bsscli.core.threads import serial_blas
+from bsscli.kernels.threads import serial_blas
 
 PAPERS = {1: (paper1.run, 100), 2: (paper2.run, 10)}  # each with its usual number of trials
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from bsscli.errors import BsscliError, InputError, OutputError, UsageError
 
 if TYPE_CHECKING:
-    from bsscli.metrics.scores import Scores, evaluate
     from bsscli.pipeline.api import Result, separate
+    from bsscli.scoring.metrics.scores import Scores, evaluate
     from bsscli.simulate.mixing import mix
     from bsscli.simulate.rooms import room
 
@@ -29,8 +29,8 @@ __all__ = [
 _HOMES = {
     "Result": "pipeline.api",
     "separate": "pipeline.api",
-    "Scores": "metrics.scores",
-    "evaluate": "metrics.scores",
+    "Scores": "scoring.metrics.scores",
+    "evaluate": "scoring.metrics.scores",
     "mix": "simulate.mixing",
     "room": "simulate.rooms",
 }

@@ -6,8 +6,7 @@ import soundfile
 from click.testing import CliRunner
 
 from bsscli.cli import main
-
-SPEECH = Path(__file__).parent.parent / "sample_audio" / "speech"
+from tests.shared import SPEECH
 
 
 @pytest.fixture

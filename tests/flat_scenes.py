@@ -1,18 +1,18 @@
 """Instantaneous mixtures of the sample talkers, with their truth."""
 
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import soundfile
 
-RATE = 16_000
+from tests.shared import RATE, SAMPLES
+
 NAMES = ("english", "french", "italian", "russian", "novel", "cards")
 
 
 @cache
 def talkers(count, seconds=3.0):
-    folder = Path(__file__).parent.parent / "sample_audio" / "speech"
+    folder = SAMPLES / "speech"
     s = np.stack([soundfile.read(folder / f"{name}.flac", int(seconds * RATE), RATE)[0] for name in NAMES[:count]])
     s -= s.mean(axis=1, keepdims=True)
     return s / s.std(axis=1, keepdims=True)

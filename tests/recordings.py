@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 import soxr
 
-RATE = 16_000
+from tests.shared import RATE
 
 
 def talk(seed, count, seconds):
@@ -45,10 +45,6 @@ def room(channels=2, seconds=6):
 def drifted(x, ppm):
     """As a recorder whose clock is fast by `ppm` takes it down, at the same length."""
     return np.pad(soxr.resample(x, 1e6, 1e6 + ppm, "VHQ"), (0, len(x) // 100))[: len(x)]
-
-
-def error_db(estimate, truth):
-    return 10 * np.log10(np.sum((estimate - truth) ** 2) / np.sum(truth**2) + 1e-30)
 
 
 def encoded(x, subtype="PCM_24", container="WAV", rate=RATE, **options):

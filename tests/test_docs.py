@@ -1,5 +1,7 @@
-"""Every `sh` and `python` block of the manual runs, in page order, in a folder that holds only sample_audio/."""
+"""Every `sh` and `python` block of the manual, and of each release's, runs in a folder with only sample_audio/."""
 
+import doctest
+import inspect
 import os
 import re
 import shutil
@@ -10,9 +12,10 @@ from pathlib import Path
 import click
 import pytest
 
+import bsscli
 from bsscli.cli import COMMANDS, main
+from tests.shared import ROOT
 
-ROOT = Path(__file__).parent.parent
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,13 +23,20 @@ PAGES = {
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", [page for page, text in PAGES.items() if BLOCK.search(text)])
+RELEASED = re.findall(
+    r"^## (\S+)(.*?)(?=^## |\Z)", (ROOT / "tests/released/0.1.0/examples.md").read_text(), re.M | re.S
+)
+SCRIPTS = {page: blocks for page, text in PAGES.items() if (blocks := BLOCK.findall(text))}
+SCRIPTS |= {f"0.1.0/{page}": old for page, text in RELEASED if (old := BLOCK.findall(text)) not in SCRIPTS.values()}
+
+
+@pytest.mark.parametrize("page", SCRIPTS)
 def test_the_commands_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "sample_audio", tmp_path / "sample_audio")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names = {}  # a page's Python blocks are one program
-    for language, code in BLOCK.findall(PAGES[page]):
+    for language, code in SCRIPTS[page]:
         if language == "python":
             exec(compile(code, page, "exec"), names)
         else:
@@ -45,3 +55,12 @@ def test_every_option_is_documented(name):
     words = set(re.findall(r"--?[a-z][a-z0-9-]*", "".join(PAGES.values())))
     options = [entry for entry in main.get_command(click.Context(main), name).params if isinstance(entry, click.Option)]
     assert [option.opts for option in options if not words & set(option.opts)] == []
+
+
+@pytest.mark.parametrize("name", ["separate", "evaluate", "mix", "room"])
+def test_a_public_function_names_every_argument_and_its_example_runs(name, two_talkers):
+    function = getattr(bsscli, name)
+    assert [word for word in inspect.signature(function).parameters if f"{word}: " not in function.__doc__] == []
+    names = {"bsscli": bsscli, "talkers": two_talkers, "scene": bsscli.mix(two_talkers, 16_000)}
+    failed, tried = doctest.DocTestRunner().run(*doctest.DocTestFinder().find(function, globs=names))
+    assert tried and not failed

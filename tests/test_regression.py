@@ -9,7 +9,9 @@ from pathlib import Path
 
 import soundfile
 
-MIXTURES = Path(__file__).parent.parent / "sample_audio" / "mixtures"
+from tests.shared import SAMPLES
+
+MIXTURES = SAMPLES / "mixtures"
 BASELINE = Path(__file__).with_name("baseline.json")
 # Another processor rounds differently, and iterations carry that on. SIR and SAR rest on the smallest errors.
 GATE = ["--baseline", BASELINE, "--tolerance", 3, "--tolerance", "sdr=1.5", "--tolerance", "si_sdr=1.5"]

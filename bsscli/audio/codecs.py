@@ -13,10 +13,10 @@ from typing import IO
 import numpy as np
 import soundfile
 
+from bsscli.arrays import Array
 from bsscli.audio.chunks import CUT_SHORT, UNFINISHED, peek
 from bsscli.audio.pcm import Pcm
-from bsscli.core.arrays import Array
-from bsscli.core.signal import Signal
+from bsscli.dsp.signal import Signal
 from bsscli.errors import InputError
 
 _UNKNOWN = 1 << 62  # libsndfile gives a length above this where a header has none

@@ -7,8 +7,8 @@ from typing import IO
 
 import numpy as np
 
+from bsscli.arrays import Array
 from bsscli.audio.chunks import DAMAGED, Layout, peek
-from bsscli.core.arrays import Array
 from bsscli.errors import InputError
 
 INTEGER, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE  # WAV's format tags

@@ -16,12 +16,12 @@ from typing import IO
 import soundfile
 
 from bsscli import limits
+from bsscli.arrays import Array
 from bsscli.audio.chunks import DAMAGED, UNFINISHED, Layout, dialect_of, locate, peek
 from bsscli.audio.codecs import Decoder, decode
 from bsscli.audio.pcm import wave_samples
 from bsscli.audio.recording import PathLike, Recording, display_name, naming
-from bsscli.core.arrays import Array
-from bsscli.core.signal import Signal
+from bsscli.dsp.signal import Signal
 from bsscli.errors import InputError
 
 __all__ = ["Recording", "is_audio", "load", "naming", "open_audio"]

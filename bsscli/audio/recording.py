@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
-from bsscli.core.arrays import Array
-from bsscli.core.views import View
+from bsscli.arrays import Array
+from bsscli.dsp.signal import View
 from bsscli.errors import BsscliError
 
 PathLike = str | os.PathLike[str]

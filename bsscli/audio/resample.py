@@ -6,9 +6,8 @@ from math import ceil
 
 import numpy as np
 
-from bsscli.core.arrays import Array
-from bsscli.core.signal import Signal
-from bsscli.core.views import View, padded
+from bsscli.arrays import Array
+from bsscli.dsp.signal import Signal, View, padded
 
 _REACH = 256  # samples at the lower rate beyond which soxr's filter has died away
 

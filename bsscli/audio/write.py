@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 import soundfile
 
+from bsscli.arrays import Array
 from bsscli.audio.pcm import EXTENSIBLE, FLOAT, INTEGER
 from bsscli.audio.read import TIME_REFERENCE_AT, open_audio
 from bsscli.audio.recording import PathLike
-from bsscli.core.arrays import Array
-from bsscli.core.views import pieces
+from bsscli.dsp.signal import pieces
 from bsscli.errors import InputError, OutputError
 
 RIFF_LIMIT = 0xFFFFFFFF  # bytes; a larger file is RF64 (EBU Tech 3306)

@@ -1,1 +1,1 @@
-"""Results on disk: one folder written whole or not at all, and many of them on several workers."""
+"""Many recordings: finding them, and running their jobs on workers or a cluster."""

@@ -5,20 +5,18 @@ import logging
 import platform
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from bsscli.batch.job import STDIN, Done, Job, attempt, failed
-from bsscli.core.extras import missing_extra
-from bsscli.core.threads import at_most
+from bsscli.batch.attempt import attempt
+from bsscli.batch.job import STDIN, Done, Job, Progress, Results, failed
 from bsscli.errors import BsscliError, UsageError
-
-if TYPE_CHECKING:
-    from bsscli.batch.executors import Progress, Results
+from bsscli.extras import missing_extra
+from bsscli.kernels.threads import at_most
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def on_cluster(address: str, jobs: Sequence[Job], progress: "Progress") -> "Results":
+def on_cluster(address: str, jobs: Sequence[Job], progress: Progress) -> Results:
     """Dask gives a lost worker's job to another. It reports no progress within a job."""
     if any(STDIN in job.paths for job in jobs):
         raise UsageError("a cluster cannot read standard input; save it to a file that the workers can reach")

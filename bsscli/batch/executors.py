@@ -5,19 +5,18 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from multiprocessing import get_context, parent_process
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
-from bsscli.batch import interrupts
-from bsscli.batch.job import STDIN, Done, Job, attempt, failed
-from bsscli.core.threads import usable_cores
+from bsscli.batch.attempt import attempt
+from bsscli.batch.job import STDIN, Done, Job, Progress, Results, failed
+from bsscli.kernels.threads import usable_cores
+from bsscli.results import interrupts
 
-Progress = Callable[[Job, str, float], None]  # a job, what it is doing, and the share of it that is done
-Results = Generator[tuple[Job, Done], None, None]
 Executor = Callable[[Sequence[Job], Progress], Results]
 _log = logging.getLogger("bsscli")
 

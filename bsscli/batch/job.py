@@ -1,16 +1,10 @@
-"""A job is one recording and the folder for its result. It runs the same here, in a worker or on a cluster."""
+"""A job is one recording and the folder for its result."""
 
-import hashlib
-import json
-import traceback
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from bsscli.batch import interrupts
-from bsscli.batch.folder import read_record, recover, staged, write_json
-from bsscli.errors import BsscliError
 from bsscli.pipeline.settings import Settings
 
 REPORT = "report.json"
@@ -67,65 +61,5 @@ def failed(error: str, exit_status: int = 1) -> Done:
     return Done("failed", {}, error, exit_status)
 
 
-def attempt(job: Job, progress: Callable[[str, float], None] = lambda stage, share: None) -> Done:
-    """Do a job. Only an interrupt escapes, so that one bad file does not stop the rest."""
-    try:
-        return _do(job, progress)
-    except BsscliError as error:
-        return failed(str(error), error.exit_status)
-    except OSError as error:
-        return failed(f"{error.filename or job.name}: {error.strerror}")
-    except MemoryError:
-        return failed(f"{job.name}: there is not enough memory to separate it")
-    except Exception as error:
-        interrupts.check()
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        return failed(f"{job.name}: a fault in bsscli: {error!r} at {frame.filename}:{frame.lineno}")
-
-
-def _do(job: Job, progress: Callable[[str, float], None]) -> Done:
-    references = _reference_files(job)
-    request = _fingerprint(job, references)
-    recover(job.folder, REPORT)
-    earlier = read_record(job.folder / REPORT) or {}
-    current = earlier.get("request") == request and None not in request["input_sha256"]
-    # Under "refuse" there was no result when the run began, so a current one is that of a worker since lost.
-    if current and job.existing != "overwrite" and all((job.folder / name).is_file() for name in earlier["files"]):
-        return Done("kept", earlier)
-
-    from bsscli.batch.produce import produce
-
-    with staged(job.folder, REPORT, overwrite=job.existing != "refuse", inputs=[*job.paths, *references]) as folder:
-        write_json(folder / REPORT, produce(job, folder, progress) | {"request": request})
-    return Done("separated", read_record(job.folder / REPORT) or {})
-
-
-def _fingerprint(job: Job, references: list[Path]) -> dict[str, Any]:
-    """All that a result depends on. Inputs count by content, so copying or touching them changes nothing."""
-    options = asdict(job.request)
-    facts = options.pop("settings") | options
-    if isinstance(index := facts["mic"], int):
-        facts["mic"] = job.request.channels[index] if job.request.channels else index + 1
-    facts["input_sha256"] = [_digest(path) for path in job.paths]
-    facts["references_sha256"] = [_digest(path) for path in references]
-    as_stored: dict[str, Any] = json.loads(json.dumps(facts))
-    return as_stored
-
-
-def _reference_files(job: Job) -> list[Path]:
-    if not job.references:
-        return []
-    from bsscli.scoring.results import reference_files
-
-    return reference_files(job.references, job.place)
-
-
-def _digest(path: Path) -> str | None:
-    """None for a pipe, which can be read only once, and for a file whose fault the reader will name."""
-    try:
-        if path == STDIN or not path.is_file():
-            return None
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
+Progress = Callable[[Job, str, float], None]  # a job, what it is doing, and the share of it that is done
+Results = Generator[tuple[Job, Done], None, None]

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from bsscli.audio.read import is_audio
-from bsscli.batch.folder import files_of
 from bsscli.batch.job import REPORT, STDIN, Job
 from bsscli.errors import InputError, OutputError
+from bsscli.results.folder import files_of
 
 # A file with one of these suffixes was meant as a recording: if it cannot be read, that is a failure to report.
 _RECORDING = re.compile(r"\.(wave?|bwf|w64|rf64|flac|aif[fc]?|caf|ogg|opus|mp3|m4a|aac|wma|mp4|mov|mkv|webm)", re.I)

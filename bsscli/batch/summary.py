@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from bsscli import __version__
-from bsscli.batch.folder import staged, write_json
 from bsscli.batch.job import Done, Job
+from bsscli.results.folder import staged, write_json
 
 SUMMARY = "summary.json"
 INDEX = "index.html"
@@ -45,6 +45,6 @@ def save(summary: dict[str, Any], out: Path, html: bool) -> None:
     with staged(out, SUMMARY, overwrite=True) as folder:
         write_json(folder / SUMMARY, summary)
         if html:
-            from bsscli.pages.index import write_batch_index
+            from bsscli.results.pages.index import write_batch_index
 
             write_batch_index(folder / INDEX, summary)

@@ -5,9 +5,9 @@ from importlib import import_module
 import click
 
 from bsscli import __version__
-from bsscli.batch import interrupts
 from bsscli.cli import console
 from bsscli.errors import BsscliError, suggestion
+from bsscli.results import interrupts
 
 COMMANDS = ["separate", "evaluate", "mix", "room", "methods"]
 

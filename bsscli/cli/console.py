@@ -12,7 +12,7 @@ from typing import TextIO
 
 import click
 
-from bsscli.core.text import visible
+from bsscli.text import visible
 
 _log = logging.getLogger("bsscli")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bsscli.cli import console, values
+from bsscli.cli import console, parameters
 from bsscli.cli.progress import Bars
 from bsscli.errors import OutputError, UsageError
 
@@ -46,24 +46,24 @@ def _figures(ctx: click.Context, param: click.Parameter, given: tuple[str, ...])
 
 
 _LIMIT: dict[str, Any] = {"metavar": "MEASURE=X", "multiple": True, "callback": _figures}
-_FILE: dict[str, Any] = {"metavar": "FILE", "type": values.PATH}
+_FILE: dict[str, Any] = {"metavar": "FILE", "type": parameters.PATH}
 
 
 @click.command("evaluate", epilog=_EXAMPLES, short_help="Score separated sources against the true ones.")
-@click.argument("references", type=values.PATH)
-@click.argument("estimates", type=values.PATH)
+@click.argument("references", type=parameters.PATH)
+@click.argument("estimates", type=parameters.PATH)
 @click.option("--mixture", **_FILE, help="For the improvements. Default: mixture.* beside the references.")
 @click.option("--mic", type=click.IntRange(1), metavar="N", help="Compare at this channel, not the report's.")
-@click.option("--window", type=_SECONDS, callback=values.seconds, metavar="S", help="Also score every S seconds.")
+@click.option("--window", type=_SECONDS, callback=parameters.seconds, metavar="S", help="Also score every S seconds.")
 @click.option(
-    "--hop", type=_SECONDS, callback=values.seconds, metavar="S", help="Between windows. Default: one window."
+    "--hop", type=_SECONDS, callback=parameters.seconds, metavar="S", help="Between windows. Default: one window."
 )
 @click.option("--filter-length", metavar="N", default=512, help="Taps of distortion that SDR forgives. Default: 512.")
 @click.option(
     "--engine",
     metavar="bsscli|mir_eval",
     default="bsscli",
-    shell_complete=values.completing(["bsscli", "mir_eval"]),
+    shell_complete=parameters.completing(["bsscli", "mir_eval"]),
     help="Who computes BSS Eval.",
 )
 @click.option("--min", "least", **_LIMIT, help="Exit with 3 if any source scores less.")
@@ -124,7 +124,7 @@ def command(
     if given["junit"]:
         write_text(given["junit"], export.as_junit(results, misses))
     if given["html"] and not all(result["error"] for result in results):
-        from bsscli.pages.evaluation import write_evaluation_pages
+        from bsscli.results.pages.evaluation import write_evaluation_pages
 
         logging.getLogger("bsscli").info("the page is %s", write_evaluation_pages(estimates, cases, whole))
     if write_baseline:

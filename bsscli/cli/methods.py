@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
-from bsscli import registry
-from bsscli.cli import console, values
+from bsscli.cli import console, parameters
+from bsscli.methods import registry
+from bsscli.recipes import catalogue
 
 _EXAMPLES = """\b
 Examples:
@@ -16,7 +17,7 @@ Examples:
 
 
 @click.command("methods", epilog=_EXAMPLES, short_help="List the methods, or one method's options.")
-@click.argument("name", required=False, shell_complete=values.completing(registry.METHODS))
+@click.argument("name", required=False, shell_complete=parameters.completing(catalogue.METHODS))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @console.quiet_option
 def command(name: str | None, as_json: bool) -> None:
@@ -24,7 +25,7 @@ def command(name: str | None, as_json: bool) -> None:
 
     With NAME, give that method alone, and the default and meaning of each option for `separate --set`.
     """
-    described = [_describe(method) for method in ([registry.find(name)] if name else registry.METHODS.values())]
+    described = [_describe(method) for method in ([catalogue.find(name)] if name else catalogue.METHODS.values())]
     if as_json:
         console.print_json(described[0] if name else described)
         return

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Self
 
 from bsscli.cli import console
-from bsscli.core.text import visible
+from bsscli.text import visible
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID

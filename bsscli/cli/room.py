@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from bsscli.cli.parameters import PATH
 from bsscli.cli.scenes import build, commas, common_options
-from bsscli.cli.values import PATH
 
 _POINT: dict[str, Any] = {"type": commas, "metavar": "X,Y,Z"}
 
@@ -44,7 +44,7 @@ def _planner() -> Callable[[dict[str, Any], Path], None]:
     try:
         from bsscli.simulate.plan import draw
     except ImportError:
-        from bsscli.core.extras import missing_extra
+        from bsscli.extras import missing_extra
 
         raise missing_extra("plot", "--plan") from None
     return draw

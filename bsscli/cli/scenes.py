@@ -9,7 +9,7 @@ import click
 
 from bsscli import __version__
 from bsscli.cli import console
-from bsscli.cli.values import PATH
+from bsscli.cli.parameters import PATH
 from bsscli.errors import UsageError
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def build(
 ) -> None:
     """Call `make` with the options and the opened files, and write its scene. `extra` may add to the folder."""
     from bsscli.audio.read import naming, open_audio
-    from bsscli.batch.folder import staged, write_json
+    from bsscli.results.folder import staged, write_json
     from bsscli.simulate import files
 
     given = {name: value for name, value in options.items() if value not in (None, ())}

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bsscli import registry
-from bsscli.cli import console, values
+from bsscli.cli import console, parameters
 from bsscli.cli.progress import Bars
 from bsscli.errors import UsageError
+from bsscli.methods import registry
+from bsscli.recipes import catalogue
 
 if TYPE_CHECKING:
     from bsscli.batch.executors import Executor
@@ -28,36 +29,36 @@ Examples:
 
 
 @click.command("separate", epilog=_EXAMPLES, short_help="Separate recordings into one file per source.")
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=values.PATH)
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=parameters.PATH)
 @click.option(
     "-o",
     "--output",
     "out",
     metavar="OUT",
-    type=values.PATH,
+    type=parameters.PATH,
     default="separated",
     show_default=True,
     help="The folder for results.",
 )
-@click.option("-k", "--sources", type=values.NumberOr("auto"), default="auto", help="How many; auto counts them.")
+@click.option("-k", "--sources", type=parameters.NumberOr("auto"), default="auto", help="How many; auto counts them.")
 @click.option(
     "-m",
     "--method",
     metavar="METHOD",
     default="auto",
-    shell_complete=values.completing(registry.METHODS),
+    shell_complete=parameters.completing(catalogue.METHODS),
     help="See `bsscli methods`; auto picks one.",
 )
 @click.option(
     "--domain",
     metavar="auto|time|stft|convolutive",
     default="auto",
-    shell_complete=values.completing(["auto", *registry.DOMAINS]),
+    shell_complete=parameters.completing(["auto", *registry.DOMAINS]),
     help="time and stft for panned mixes, convolutive for rooms.",
 )
 @click.option(
     "--mic",
-    type=values.NumberOr("best", "all"),
+    type=parameters.NumberOr("best", "all"),
     default="best",
     help="The channel at which sources are heard; best gives each its own.",
 )
@@ -68,16 +69,16 @@ Examples:
     "options",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=values.assignments,
+    callback=parameters.assignments,
     help="An option of the method; see `bsscli methods METHOD`.",
 )
 @click.option("--seed", type=int, metavar="N", default=0, help="For methods that start at random.")
-@click.option("--channels", metavar="1,2,4", callback=values.channels, help="Use only these channels.")
-@click.option("--start", metavar="S", default=0.0, callback=values.seconds, help="Skip the first S seconds.")
-@click.option("--duration", metavar="S", type=float, callback=values.seconds, help="Use only S seconds.")
+@click.option("--channels", metavar="1,2,4", callback=parameters.channels, help="Use only these channels.")
+@click.option("--start", metavar="S", default=0.0, callback=parameters.seconds, help="Skip the first S seconds.")
+@click.option("--duration", metavar="S", type=float, callback=parameters.seconds, help="Use only S seconds.")
 @click.option("--tracks", is_flag=True, help="The inputs are one recording, a file for each microphone.")
 @click.option("--join", is_flag=True, help="The inputs are one recording, split in time.")
-@click.option("--references", metavar="DIR", type=values.PATH, help="Score the result against the true sources.")
+@click.option("--references", metavar="DIR", type=parameters.PATH, help="Score the result against the true sources.")
 @click.option("--dereverb", is_flag=True, help="Remove the room's reverberation.")
 @click.option("--residual", is_flag=True, help="Also write what no source explains.")
 @click.option("--flac", is_flag=True, help="Write FLAC where it can hold the result.")

@@ -13,13 +13,13 @@ from functools import partial
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core.arrays import Array, unit
-from bsscli.core.converge import converge
-from bsscli.core.covariance import congruence, diagonal, whitened
-from bsscli.core.diagonalise import condensed, diagonaliser, gauss_step, off_diagonal
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import iterations_option, tolerance_option
+from bsscli.arrays import Array, unit
+from bsscli.bss import domains
+from bsscli.bss.diagonalise import condensed, diagonaliser, gauss_step, off_diagonal
+from bsscli.bss.iteration import converge
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import congruence, diagonal, whitened_covariances
+from bsscli.options import iterations_option, tolerance_option
 
 _LEAST_POWER = 1e-6  # of a source's mean: bounds the weight of a frame in which it is silent
 _MOST_RISE = 10  # of the unweighted cost: sound fits stay below 2, and those that follow noise pass 100
@@ -42,7 +42,7 @@ def bgwedge(
     covariances: Array, sources: int, iterations: int = Options.iterations, tolerance: float = Options.tolerance
 ) -> Array:
     """The mixing matrix (..., N, K) from noise-free local covariances (..., frame, N, N), for K <= N."""
-    white, back = whitened(covariances, sources)
+    white, back = whitened_covariances(covariances, sources)
     few = condensed(white)
     start = diagonaliser(few, iterations, tolerance)
     v = converge(_reweighted_step, [start], [white], iterations, tolerance)

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core.arrays import TINY, Array, unit
-from bsscli.core.covariance import audible, trace, whitened
-from bsscli.core.eigen import eigenvalues, eigh
-from bsscli.core.lines import cluster_lines
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import iterations_option, option, tolerance_option
+from bsscli.arrays import TINY, Array, unit
+from bsscli.bss import domains
+from bsscli.bss.lines import cluster_lines
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import audible, trace, whitened_covariances
+from bsscli.kernels.eigen import eigenvalues, eigh
+from bsscli.options import iterations_option, option, tolerance_option
 
 _FEWEST = 16  # frames for each source
 _SHARE, _SHARE_IF_CROWDED = 0.6, 0.2  # more sources than channels need purer frames
@@ -30,7 +30,7 @@ class Options(domains.CovarianceOptions):
 
 def cluster(covariances: Array, sources: int, options: Options, seed: int = 0) -> Array:
     """The mixing matrix (..., N, K) from noise-free local covariances (..., frame, N, N)."""
-    white, back = whitened(covariances, sources)
+    white, back = whitened_covariances(covariances, sources)
     heard = audible(white)
     purity = heard * eigenvalues(white)[..., 0] / (np.abs(trace(white)) + TINY)  # step i
     share = options.share or (_SHARE if sources <= covariances.shape[-1] else _SHARE_IF_CROWDED)

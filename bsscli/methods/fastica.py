@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core.arrays import Array, herm, power, unit
-from bsscli.core.converge import converge
-from bsscli.core.covariance import whitened_samples
-from bsscli.core.eigen import nearest_unitary
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import iterations_option, tolerance_option
+from bsscli.arrays import Array, herm, power, unit
+from bsscli.bss import domains
+from bsscli.bss.iteration import converge
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import whitened_samples
+from bsscli.kernels.eigen import nearest_unitary
+from bsscli.options import iterations_option, tolerance_option
 
 _OFFSET = 0.1  # a in the complex contrast log(a + |y|²)
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsscli.core.arrays import Array
-from bsscli.core.demix import iterate
-from bsscli.core.model import Model, Problem
-from bsscli.core.nmf import LowRank
-from bsscli.core.options import option
-from bsscli.core.regress import filtered, whitened
-from bsscli.core.spectral import Spectral, UsualOptions, project_back, usual_stft
+from bsscli.arrays import Array
+from bsscli.bss.demix import turning
+from bsscli.bss.iteration import iterate
+from bsscli.bss.model import Model, Problem
+from bsscli.bss.nmf import LowRank
+from bsscli.bss.spectral import Spectral, UsualOptions, project_back, usual_stft
+from bsscli.dsp.regress import filtered, whitened
+from bsscli.options import option
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ def separate(problem: Problem, options: Options) -> Model:
         if not early:
             fit.step_gains()
 
-    iterate(step, fit.mixing, options.iterations, options.tolerance)
+    iterate(turning(step, fit.mixing, options.tolerance), options.iterations, options.tolerance)
     spectra = np.stack([fit.spectrum(source) for source in range(problem.sources)])
     solved = fit.outputs / np.tensordot(fit.gains.T, spectra, axes=1)
     back = project_back(stft, problem.length, x, fit.outputs).filters[:, 0]  # Q⁻¹, bounded where Q is singular

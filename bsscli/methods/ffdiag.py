@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core.arrays import Array, unit
-from bsscli.core.covariance import whitened
-from bsscli.core.diagonalise import diagonaliser
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import iterations_option, tolerance_option
+from bsscli.arrays import Array, unit
+from bsscli.bss import domains
+from bsscli.bss.diagonalise import diagonaliser
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import whitened_covariances
+from bsscli.options import iterations_option, tolerance_option
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ def ffdiag(
     covariances: Array, sources: int, iterations: int = Options.iterations, tolerance: float = Options.tolerance
 ) -> Array:
     """The mixing matrix (..., N, K) from noise-free local covariances (..., frame, N, N), for K <= N."""
-    white, back = whitened(covariances, sources)
+    white, back = whitened_covariances(covariances, sources)
     return unit(back @ np.linalg.inv(diagonaliser(white, iterations, tolerance)))
 
 

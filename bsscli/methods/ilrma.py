@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from bsscli.core.demix import at_channels, iterate
-from bsscli.core.model import Model, Problem
-from bsscli.core.nmf import IDENTITY, LowRank
-from bsscli.core.options import option
-from bsscli.core.regress import whitened
-from bsscli.core.spectral import Demixed, UsualOptions, usual_stft
+from bsscli.bss.demix import at_channels, turning
+from bsscli.bss.iteration import iterate
+from bsscli.bss.model import Model, Problem
+from bsscli.bss.nmf import IDENTITY, LowRank
+from bsscli.bss.spectral import Demixed, UsualOptions, usual_stft
+from bsscli.dsp.regress import whitened
+from bsscli.options import option
 
 
 @dataclass(frozen=True)
@@ -24,5 +25,5 @@ def separate(problem: Problem, options: Options) -> Model:
     def step(i: int) -> None:
         fit.step(demix=True, keep=options.tolerance > 0 or i == options.iterations - 1)
 
-    iterate(step, fit.mixing, options.iterations, options.tolerance)
+    iterate(turning(step, fit.mixing, options.tolerance), options.iterations, options.tolerance)
     return Demixed(stft, problem.length, fit.outputs, at_channels(colour, fit.mixing))

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsscli.core import sparse
-from bsscli.core.arrays import Array, power
-from bsscli.core.covariance import whitened_samples
-from bsscli.core.eigen import principal_axis
-from bsscli.core.features import FeatureOptions, at_channels, features
-from bsscli.core.lines import cluster_lines
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import option
-from bsscli.core.stft import Stft
-from bsscli.core.threads import each
-from bsscli.domains import SpectralOptions
+from bsscli.arrays import Array, power
+from bsscli.bss import sparse
+from bsscli.bss.domains import SpectralOptions
+from bsscli.bss.features import FeatureOptions, at_channels, features
+from bsscli.bss.lines import cluster_lines
+from bsscli.bss.model import Model, Notes, Problem
+from bsscli.dsp.covariance import whitened_samples
+from bsscli.dsp.stft import Stft
+from bsscli.kernels.eigen import principal_axis
+from bsscli.kernels.threads import each
+from bsscli.options import option
 
 _WINDOW_SECONDS = 0.128  # Table 1
 
@@ -42,7 +42,7 @@ def separate(problem: Problem, options: Options) -> Model:
     # Stage 3
     outputs = select(points, columns, sources).reshape(-1, *spectra.shape[1:])
 
-    notes = {"fft_size": stft.size, "hop": stft.hop, "radius": radius, "dimension": len(spectra)}
+    notes = Notes(stft.size, stft.hop, radius=radius, dimension=len(spectra))
     return at_channels(problem.x, stft.inverse(outputs, problem.length), notes)
 
 

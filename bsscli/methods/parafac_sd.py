@@ -10,13 +10,13 @@ from functools import partial
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core.arrays import Array
-from bsscli.core.covariance import mixing_from, principal_subspace, unvectorised, vectorised, whitened
-from bsscli.core.diagonalise import diagonaliser
-from bsscli.core.eigen import eigh
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import iterations_option, tolerance_option
+from bsscli.arrays import Array
+from bsscli.bss import domains
+from bsscli.bss.diagonalise import diagonaliser
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import mixing_from, principal_subspace, unvectorised, vectorised, whitened_covariances
+from bsscli.kernels.eigen import eigh
+from bsscli.options import iterations_option, tolerance_option
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def parafac_sd(
     covariances: Array, sources: int, iterations: int = Options.iterations, tolerance: float = Options.tolerance
 ) -> Array:
     """The mixing matrix (..., N, K) from noise-free local covariances (..., frame, N, N)."""
-    white, back = whitened(covariances, sources)
+    white, back = whitened_covariances(covariances, sources)
     subspace = principal_subspace(vectorised(white), sources)
     f = np.linalg.inv(diagonaliser(_null_space(unvectorised(subspace, white)), iterations, tolerance))
     vertices = subspace @ f

@@ -4,10 +4,10 @@ After whitening, the sources' short-term cross-correlations are orthogonal to th
 so the K principal components of the covariances are free of them.
 """
 
-from bsscli import domains
-from bsscli.core.arrays import Array
-from bsscli.core.covariance import mixing_from, normalised, principal_subspace, vectorised, whitened
-from bsscli.core.model import Model, Problem
+from bsscli.arrays import Array
+from bsscli.bss import domains
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import mixing_from, normalised, principal_subspace, vectorised, whitened_covariances
 from bsscli.methods.spa import successive_projection
 
 Options = domains.CovarianceOptions
@@ -22,7 +22,7 @@ def projected(white: Array) -> tuple[Array, Array]:
 
 def prospa(covariances: Array, sources: int) -> Array:
     """The mixing matrix (..., N, K) from noise-free local covariances (..., frame, N, N), for K <= N."""
-    white, back = whitened(covariances, sources)
+    white, back = whitened_covariances(covariances, sources)
     z, subspace = projected(white)
     return mixing_from(subspace @ successive_projection(z, sources), back)
 

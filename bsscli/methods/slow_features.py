@@ -9,13 +9,13 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from bsscli.core.arrays import Array
-from bsscli.core.covariance import inverse_root
-from bsscli.core.features import FeatureOptions, at_channels, features
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import option
-from bsscli.core.parts import evenly
-from bsscli.core.threads import each
+from bsscli.arrays import Array
+from bsscli.bss.features import FeatureOptions, at_channels, features
+from bsscli.bss.model import Model, Notes, Problem
+from bsscli.dsp.covariance import inverse_root
+from bsscli.dsp.sampling import evenly
+from bsscli.kernels.threads import each
+from bsscli.options import option
 
 _SPARE = 6  # candidates beyond the number of sources
 _RANK = 1e-14  # of the largest eigenvalue: anything smaller is rounding
@@ -34,7 +34,7 @@ def separate(problem: Problem, options: Options) -> Model:
     chosen = rebuilding(evenly(candidates, _SAMPLES), evenly(problem.x, _SAMPLES), problem.sources)
     signals = np.zeros((problem.sources, problem.length))  # a small basis may have too few directions
     signals[: len(chosen)] = candidates[chosen]
-    return at_channels(problem.x, signals, {})
+    return at_channels(problem.x, signals, Notes())
 
 
 def slowest(mapped: Array, count: int) -> Array:

@@ -5,10 +5,10 @@ Normalised covariances lie in a simplex whose vertices are the frames in which o
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core.arrays import Array, unit
-from bsscli.core.covariance import mixing_from, normalised, vectorised, whitened
-from bsscli.core.model import Model, Problem
+from bsscli.arrays import Array, unit
+from bsscli.bss import domains
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import mixing_from, normalised, vectorised, whitened_covariances
 
 Options = domains.CovarianceOptions
 
@@ -28,7 +28,7 @@ def successive_projection(points: Array, count: int) -> Array:
 
 def spa(covariances: Array, sources: int) -> Array:
     """The mixing matrix (..., N, K) from noise-free local covariances (..., frame, N, N)."""
-    white, back = whitened(covariances, sources)
+    white, back = whitened_covariances(covariances, sources)
     return mixing_from(successive_projection(normalised(vectorised(white), white), sources), back)
 
 

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core import sparse
-from bsscli.core.arrays import Array
-from bsscli.core.covariance import whitened_samples
-from bsscli.core.eigen import principal_axis
-from bsscli.core.model import Model, Problem
+from bsscli.arrays import Array
+from bsscli.bss import domains, sparse
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import whitened_samples
+from bsscli.kernels.eigen import principal_axis
 
 
 @dataclass(frozen=True)
@@ -23,13 +22,13 @@ class Options(domains.SpectralOptions):
 
 
 def separate(problem: Problem, options: Options) -> Model:
-    view = domains.View(problem, options)
-    plane = view.points.shape[1:]
-    white, back = whitened_samples(view.points.reshape(problem.channels, -1), problem.sources, real=True)
+    domain = domains.Domain(problem, options)
+    plane = domain.points.shape[1:]
+    white, back = whitened_samples(domain.points.reshape(problem.channels, -1), problem.sources, real=True)
     lines = sparse.single_source_lines(white.reshape(-1, *plane), options.threshold, options.penalty)
     columns = agglomerate(lines, problem.sources)
     sources = sparse.recover(white, columns, sparse.most_active(problem.channels, problem.sources))
-    return view.model(back @ columns, sources.reshape(-1, *plane))
+    return domain.model(back @ columns, sources.reshape(-1, *plane))
 
 
 def agglomerate(lines: Array, count: int) -> Array:

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core import sparse
-from bsscli.core.arrays import Array, power, unit
-from bsscli.core.covariance import whitened_samples
-from bsscli.core.lines import cluster_lines
-from bsscli.core.model import Model, Problem
-from bsscli.core.parts import evenly
+from bsscli.arrays import Array, power, unit
+from bsscli.bss import domains, sparse
+from bsscli.bss.lines import cluster_lines
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import whitened_samples
+from bsscli.dsp.sampling import evenly
 
 _CLUSTERED = {"stft": 10_000, "convolutive": 256}  # points, of the whole plane or of one bin
 
@@ -34,15 +33,15 @@ def _strong(energies: Array, threshold: float) -> Array:
 
 
 def separate(problem: Problem, options: Options) -> Model:
-    view, most = domains.View(problem, options), _CLUSTERED[problem.domain]
+    domain, most = domains.Domain(problem, options), _CLUSTERED[problem.domain]
 
     def split(x: Array, sources: int) -> tuple[Array, Array]:
-        white, back = whitened_samples(x, sources, real=not view.per_bin)
+        white, back = whitened_samples(x, sources, real=not domain.per_bin)
         energies = power(white).sum(axis=-2, keepdims=True)
-        if view.per_bin:
+        if domain.per_bin:
             lines = evenly(white * sparse.above_threshold(energies, options.threshold), most)
         else:
-            strong = _strong(energies.reshape(-1, view.stft.bins), options.threshold)
+            strong = _strong(energies.reshape(-1, domain.stft.bins), options.threshold)
             lines = sparse.without_phase(white[:, evenly(np.flatnonzero(strong), most)])
         columns = cluster_lines(unit(lines), sources, problem.seed)  # eq. 11
         return back @ columns, sparse.recover(white, columns, 1)  # eq. 12

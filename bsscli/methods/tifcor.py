@@ -5,9 +5,9 @@ Where one source is alone, all channels are fully correlated, and their regressi
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core.arrays import TINY, Array
-from bsscli.core.model import Model, Problem
+from bsscli.arrays import TINY, Array
+from bsscli.bss import domains
+from bsscli.bss.model import Model, Problem
 
 Options = domains.ZoneOptions
 

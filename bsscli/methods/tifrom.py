@@ -3,9 +3,9 @@
 Where one source is alone, the ratio of two channels does not change from frame to frame, and is the ratio of its gains.
 """
 
-from bsscli import domains
-from bsscli.core.arrays import Array, power
-from bsscli.core.model import Model, Problem
+from bsscli.arrays import Array, power
+from bsscli.bss import domains
+from bsscli.bss.model import Model, Problem
 
 Options = domains.ZoneOptions
 

@@ -10,14 +10,13 @@ from itertools import combinations
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core import sparse
-from bsscli.core.arrays import TINY, Array, power, unit
-from bsscli.core.covariance import whitened_samples
-from bsscli.core.lines import cluster_lines
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import iterations_option, option, tolerance_option
-from bsscli.core.parts import in_pieces, largest
+from bsscli.arrays import TINY, Array, power, unit
+from bsscli.bss import domains, sparse
+from bsscli.bss.lines import cluster_lines
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import whitened_samples
+from bsscli.dsp.sampling import in_pieces, largest
+from bsscli.options import iterations_option, option, tolerance_option
 
 _POINTS = {"stft": 4000, "convolutive": 96}  # the strongest, from which the mixing matrix is estimated
 _PIECE = 1 << 17  # numbers of the solutions that are held at once

@@ -9,15 +9,15 @@ from functools import partial
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core.arrays import Array
-from bsscli.core.converge import converge
-from bsscli.core.covariance import mixing_from, whitened
-from bsscli.core.eigen import nearest_unitary
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import iterations_option, tolerance_option
+from bsscli.arrays import Array
+from bsscli.bss import domains
+from bsscli.bss.iteration import converge
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import mixing_from, whitened_covariances
+from bsscli.kernels.eigen import nearest_unitary
 from bsscli.methods.prospa import projected
 from bsscli.methods.spa import successive_projection
+from bsscli.options import iterations_option, tolerance_option
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def volmin_ao(
     covariances: Array, sources: int, iterations: int = Options.iterations, tolerance: float = Options.tolerance
 ) -> Array:
     """The mixing matrix (..., N, K) from noise-free local covariances (..., frame, N, N), for K <= N."""
-    white, back = whitened(covariances, sources)
+    white, back = whitened_covariances(covariances, sources)
     z, subspace = projected(white)
     start = nearest_unitary(successive_projection(z, sources))
     b = converge(_alternate, [start, np.full(z.shape[:-2], np.inf)], [z], iterations, tolerance)

@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from bsscli import domains
-from bsscli.core.arrays import Array
-from bsscli.core.converge import converge
-from bsscli.core.covariance import audible, mixing_from, normalised, vectorised, whitened, whitening
-from bsscli.core.model import Model, Problem
-from bsscli.core.options import iterations_option, option, tolerance_option
+from bsscli.arrays import Array
+from bsscli.bss import domains
+from bsscli.bss.iteration import converge
+from bsscli.bss.model import Model, Problem
+from bsscli.dsp.covariance import audible, mixing_from, normalised, vectorised, whitened_covariances, whitening
 from bsscli.methods.spa import successive_projection
+from bsscli.options import iterations_option, option, tolerance_option
 
 _SPLIT_STEPS = 10  # for each linearisation
 _HALVINGS = 6  # of a step that raises the cost
@@ -65,7 +65,7 @@ def volmin_sisal(
     tolerance: float = Options.tolerance,
 ) -> Array:
     """The mixing matrix (..., N, K) from noise-free local covariances (..., frame, N, N), for K <= N(N+1)/2."""
-    white, back = whitened(covariances.astype(np.result_type(covariances, np.float64)), sources)
+    white, back = whitened_covariances(covariances.astype(np.result_type(covariances, np.float64)), sources)
     points, heard = normalised(vectorised(white), white), audible(white)[..., None, :]
     count = np.maximum(heard.sum(axis=-1, keepdims=True), 1)
     centre = points.sum(axis=-1, keepdims=True) / count

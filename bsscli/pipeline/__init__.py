@@ -1,1 +1,1 @@
-"""Check and repair, choose, separate, project, report."""
+"""One recording from samples to sources and a report; `run.py` shows the whole way."""

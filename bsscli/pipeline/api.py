@@ -1,21 +1,22 @@
 """`bsscli.separate`: the pipeline on an array."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bsscli.core.arrays import Array
-from bsscli.pipeline.run import Block, run
+from bsscli.arrays import Array
+from bsscli.audio.arrays import as_signal
+from bsscli.pipeline.microphones import Block
+from bsscli.pipeline.report import Report
+from bsscli.pipeline.run import run
 from bsscli.pipeline.settings import Settings
-from bsscli.repair.arrays import as_signal
 
 
 @dataclass(frozen=True)
 class Result:
     sources: Array  # (source, sample), or (source, channel, sample) for mic="all"
-    report: dict[str, Any]  # what report.json holds
+    report: Report  # what report.json holds
     residual: Array | None = None  # (channel, sample), if asked for
 
 
@@ -32,10 +33,32 @@ def separate(
     residual: bool = False,
     **options: object,
 ) -> Result:
-    """Separate a recording `x` of shape (channel, sample).
+    """Separate a recording of two or more channels into its sources.
 
-    `sources=None` counts the sources. `mic` is a channel's index from 0, "best" or "all".
-    `options` are the method's own, which `bsscli methods NAME` lists.
+    Args:
+        x: The recording, (channel, sample), of any real type. It gets the checks and repairs that a file gets.
+        rate: Its sample rate in Hz.
+        method: A name from `bsscli methods`; "auto" picks a recipe from the recording.
+        sources: How many sources to find. None counts them.
+        domain: "time" or "stft" for gains alone, "convolutive" for rooms, or "auto".
+        mic: Where each source is heard: a channel's index from 0, "best" for its own, or "all".
+        seed: For methods that start at random. The same input and options give the same samples.
+        dereverb: Give the sources without their late reverberation.
+        residual: Also give what no source explains.
+        **options: The method's own, which `bsscli methods NAME` lists.
+
+    Returns:
+        `sources`, (source, sample) or for mic="all" (source, channel, sample), at the recording's level;
+        `report`, which is what report.json holds; and `residual`, (channel, sample) or None.
+
+    Raises:
+        InputError: The recording is mono, silent, too short or past a limit.
+        UsageError: An option is wrong.
+
+    Example:
+        >>> result = bsscli.separate(scene.mixture, scene.rate, sources=2)
+        >>> result.sources.shape == (2, scene.mixture.shape[1])
+        True
     """
     settings = Settings(method, sources, domain, mic, seed, dereverb, residual, options)
     parts: list[Block] = []

@@ -1,53 +1,94 @@
-"""What report.json holds."""
+"""What report.json holds. The keys that need not be there are those that only a result on disk has, or an option."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NotRequired, TypedDict
+
+import numpy as np
 
 import bsscli
+from bsscli.analysis.recording import Analysis
+from bsscli.arrays import decibels, unit
 from bsscli.audio.documents import FORMAT
-from bsscli.choose.auto import Choice
-from bsscli.core.arrays import Array, unit
+from bsscli.pipeline.confidence import Judge, Verdict
+from bsscli.pipeline.microphones import Microphones
 from bsscli.pipeline.settings import Settings
-from bsscli.repair.prepare import Prepared
+from bsscli.recipes.auto import Choice
+from bsscli.repair.recording import Repaired
+
+
+class Source(Verdict):
+    file: str
+    mic: int
+    level_db: float
+    subtype: NotRequired[str]
+    scores: NotRequired[dict[str, Any]]
+
+
+class Report(TypedDict):
+    format: int
+    version: str
+    input: dict[str, Any]
+    method: str
+    domain: str
+    options: dict[str, Any]
+    mic: int | str
+    seed: int
+    dereverb: bool
+    why: list[str]
+    warnings: list[str]
+    mixing_matrix: NotRequired[list[list[float]]]
+    sources: list[Source]
+    timing: dict[str, float]
+    residual: NotRequired[dict[str, str]]
+    scores: NotRequired[dict[str, float | None]]
 
 
 @dataclass(frozen=True)
-class Findings:
-    """What is kept of the plan and the model once they are gone."""
-
-    choice: Choice
-    why: Sequence[str]
-    notes: Mapping[str, Any]
-    mixing: Array | None
+class Outcome:
+    report: Report
+    order: list[int]  # source k of the report is row order[k] of the blocks; only the last block settles it
 
 
-def report(
+def outcome(
     settings: Settings,
-    clean: Prepared,
-    numbers: list[int],
-    found: Findings,
-    sources: list[dict[str, Any]],
-    order: list[int],
+    recording: Repaired,
+    analysis: Analysis,
+    choice: Choice,
+    mics: Microphones,
+    judge: Judge,
     seconds: float,
-) -> dict[str, Any]:
-    """`sources` describes the model's sources, and `order` lists them as the user gets them."""
-    choice, notes, duration = found.choice, dict(found.notes), clean.length / clean.rate
-    why = [*choice.why, *notes.pop("why", ()), *found.why]
-    mixing = None if found.mixing is None else unit(clean.expansion @ found.mixing)[:, order].tolist()
-    return {
-        "format": FORMAT,
-        "version": bsscli.__version__,
-        "input": {"rate": clean.rate, "channels": numbers, "samples": clean.length, "seconds": duration} | clean.facts,
-        "method": choice.method,
-        "domain": choice.domain,
-        "options": asdict(choice.options) | notes,
-        "mic": settings.mic if isinstance(settings.mic, str) else numbers[settings.mic],
-        "seed": int(settings.seed),
-        "dereverb": bool(settings.dereverb),
-        "why": why,
-        "warnings": [*clean.warnings, *choice.warnings],
-        **({"mixing_matrix": mixing} if mixing else {}),
-        "sources": [{"file": f"source_{number}.wav"} | sources[k] for number, k in enumerate(order, 1)],
-        "timing": {"seconds": round(seconds, 3), "times_real_time": round(duration / seconds, 1)},
-    }
+) -> Outcome:
+    numbers, duration, verdicts = recording.numbers, recording.length / recording.rate, judge.verdicts()
+    order = np.lexsort((-judge.energies, np.take(numbers, mics.references))).tolist()
+    levels = decibels(judge.energies / recording.length) + 20 * np.log10(recording.gain)
+    roomless = ["There is no room in this mix, so nothing was dereverberated."] * (
+        settings.dereverb and choice.instantaneous
+    )
+    report = Report(
+        format=FORMAT,
+        version=bsscli.__version__,
+        input={"rate": recording.rate, "channels": numbers, "samples": recording.length, "seconds": duration}
+        | recording.facts,
+        method=choice.method.name,
+        domain=choice.domain,
+        options=asdict(choice.options) | choice.notes.options,
+        mic=settings.mic if isinstance(settings.mic, str) else numbers[settings.mic],
+        seed=int(settings.seed),
+        dereverb=bool(settings.dereverb),
+        why=[*choice.why, *choice.notes.why, *roomless, *analysis.why],
+        warnings=[*recording.warnings, *choice.warnings],
+        sources=[
+            {
+                "file": f"source_{number}.wav",
+                "mic": numbers[mics.references[k]],
+                "level_db": round(float(levels[k]), 2),
+                "confidence": verdicts[k]["confidence"],
+                "error_db": verdicts[k]["error_db"],
+            }
+            for number, k in enumerate(order, 1)
+        ],
+        timing={"seconds": round(seconds, 3), "times_real_time": round(duration / seconds, 1)},
+    )
+    if choice.mixing is not None:
+        report["mixing_matrix"] = unit(recording.expansion @ choice.mixing)[:, order].tolist()
+    return Outcome(report, order)

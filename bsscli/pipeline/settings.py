@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
 
-from bsscli import limits, registry
+from bsscli import limits
 from bsscli.errors import UsageError
+from bsscli.recipes import catalogue
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,8 @@ class Settings:
     def __post_init__(self) -> None:
         if not (isinstance(self.method, str) and isinstance(self.domain, str)):
             raise UsageError(f"method and domain must be names or 'auto', not {self.method!r} and {self.domain!r}")
-        method = registry.find(self.method)
-        method.check_domain(self.domain)
+        method = catalogue.find(self.method)
+        catalogue.check_domain(method, self.domain)
         method.options(self.options)
         if self.sources is not None and not _within(self.sources, 1, limits.MAX_SOURCES):
             raise UsageError(f"the number of sources must be from 1 to {limits.MAX_SOURCES}, not {self.sources!r}")
@@ -32,6 +33,10 @@ class Settings:
             raise UsageError(f"mic must be 'best', 'all' or a channel, not {self.mic!r}")
         if not _within(self.seed, 0, 2**63):
             raise UsageError(f"the seed must be a whole number of 0 or more, not {self.seed!r}")
+
+    @property
+    def undistort(self) -> bool:
+        return self.method == "auto" and catalogue.find("auto").options(self.options).repair
 
 
 def _within(value: object, low: int, high: int) -> bool:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bsscli.audio.survey import Survey
-from bsscli.core.arrays import Array
-from bsscli.core.signal import Signal
-from bsscli.core.views import View, pieces
+from bsscli.arrays import Array
+from bsscli.dsp.signal import Signal, View, pieces
+from bsscli.repair.envelope import Envelope
 
 _SILENT_RUN = 16  # this many zeros on end are digital silence
 _BASELINE_SECONDS = 0.5
@@ -55,23 +54,23 @@ class Centred(View):
         return out
 
 
-def centred(signal: Signal, found: Survey) -> Centred:
-    heard = found.only(np.flatnonzero(found.swings.any(axis=1)).tolist())
+def centred(signal: Signal, found: Envelope) -> Centred:
+    heard = found.only(np.flatnonzero(found.amplitudes.any(axis=1)).tolist())
     width = max(5, round(_BASELINE_SECONDS * signal.rate / found.cell) | 1)
     wanders = found.means.shape[1] >= 4 * width and _wanders(heard, width)
     offsets = _baselines(found, width) if wanders else found.offsets[:, None]
-    return Centred(signal, offsets, found.cell, float(heard.swings.max()), bool(found.silent.any()))
+    return Centred(signal, offsets, found.cell, float(heard.amplitudes.max()), bool(found.silent.any()))
 
 
-def _wanders(found: Survey, width: int) -> bool:
+def _wanders(found: Envelope, width: int) -> bool:
     """Whether an offset settles or steps by enough to compete with the sound: a fifth of the mean swing."""
-    scale = np.maximum(found.swings.max(axis=1, keepdims=True), np.abs(found.means).max(axis=1, keepdims=True))
-    means = np.where(found.swings > 0, found.means / scale - found.offsets[:, None] / scale, 0)
+    scale = np.maximum(found.amplitudes.max(axis=1, keepdims=True), np.abs(found.means).max(axis=1, keepdims=True))
+    means = np.where(found.amplitudes > 0, found.means / scale - found.offsets[:, None] / scale, 0)
     medians = np.sort(means[:, : means.shape[1] // width * width].reshape(len(means), -1, width))[..., width // 2]
-    return bool((medians.std(axis=1) > 0.2 * (found.swings / scale).mean(axis=1)).any())
+    return bool((medians.std(axis=1) > 0.2 * (found.amplitudes / scale).mean(axis=1)).any())
 
 
-def _baselines(found: Survey, width: int) -> Array:
+def _baselines(found: Envelope, width: int) -> Array:
     """(channel, cell): the running median of the cells' means, which keeps a step sharp."""
     baselines, cells = np.zeros_like(found.means), np.arange(found.means.shape[1])
     for baseline, means, sounding in zip(baselines, found.means, ~found.silent, strict=True):

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bsscli.audio.lags import tamed
-from bsscli.audio.survey import Survey
-from bsscli.core.arrays import TINY, Array, power, unit
-from bsscli.core.signal import Signal
-from bsscli.core.stft import window_size
+from bsscli.arrays import TINY, Array, power, unit
+from bsscli.dsp.delays import peak_normalised
+from bsscli.dsp.signal import Signal
+from bsscli.dsp.stft import spectra_of, window_size
 from bsscli.repair import dropouts
+from bsscli.repair.envelope import Envelope
 
 _INAUDIBLE = 1e-9  # of the loudest channel's swing
 _STEADY = 2.5  # noise never keeps up more than this many times its usual swing
@@ -19,7 +19,7 @@ _EXACT = 1e-9  # the share of a channel's power that float arithmetic leaves une
 _ROUNDED = 3e-3  # the most that is put down to rounding to integers
 
 
-def useless(signal: Signal, found: Survey, levels: Array) -> dict[int, str]:
+def useless(signal: Signal, found: Envelope, levels: Array) -> dict[int, str]:
     """The channels that hold no sound worth having, each with what it is. `levels` is their RMS in `signal`."""
     aside = _lifeless(found, levels)
     if not (live := [c for c in range(signal.channels) if c not in aside]):
@@ -30,18 +30,18 @@ def useless(signal: Signal, found: Survey, levels: Array) -> dict[int, str]:
     return aside | {live[c]: f"drops out for {gaps[c].mean():.0%} of the time" for c in dropouts.too_patchy(gaps)}
 
 
-def _lifeless(found: Survey, levels: Array) -> dict[int, str]:
-    swings = found.sustained if found.sustained.any() else found.swings.max(axis=1)
-    stuck = np.abs(found.offsets) > found.swings.max(axis=1)
+def _lifeless(found: Envelope, levels: Array) -> dict[int, str]:
+    amplitudes = found.sustained if found.sustained.any() else found.amplitudes.max(axis=1)
+    stuck = np.abs(found.offsets) > found.amplitudes.max(axis=1)
     return {
         int(c): "is stuck at one value" if stuck[c] else "is silent"
-        for c in np.flatnonzero((swings <= _INAUDIBLE * swings.max()) | (levels < _INAUDIBLE**2))
+        for c in np.flatnonzero((amplitudes <= _INAUDIBLE * amplitudes.max()) | (levels < _INAUDIBLE**2))
     }
 
 
-def _hissing(signal: Signal, found: Survey, live: list[int]) -> list[int]:
+def _hissing(signal: Signal, found: Envelope, live: list[int]) -> list[int]:
     """Those of `live` that hold steady noise and nothing of what the others hear."""
-    usual = {c: np.sort(found.swings[c])[-(np.count_nonzero(found.swings[c]) + 1) // 2] for c in live}
+    usual = {c: np.sort(found.amplitudes[c])[-(np.count_nonzero(found.amplitudes[c]) + 1) // 2] for c in live}
     lively = [c for c in live if found.sustained[c] / _STEADY > usual[c]]
     suspects = [c for c in live if lively and c not in lively and not _follows(found, c, lively)]
     size = window_size(0.064, signal.rate)
@@ -49,21 +49,21 @@ def _hissing(signal: Signal, found: Survey, live: list[int]) -> list[int]:
     if not suspects or count < 4:
         return []
     starts = found.only(lively).loudest(count, _FRAMES * size)
-    x = tamed(np.hstack([signal.read(start, start + _FRAMES * size) for start in starts]))
-    spectra = np.fft.rfft(sliding_window_view(x, size, axis=1)[:, ::size] * np.hanning(size))[..., 2:]
+    x = peak_normalised(np.hstack([signal.read(start, start + _FRAMES * size) for start in starts]))
+    spectra = spectra_of(sliding_window_view(x, size, axis=1)[:, ::size])[..., 2:]
     flickers = {c for c in suspects if len(np.unique([found.lows[c], found.highs[c]])) <= 3}  # the last bit
     return [
         c for c in suspects if (c in flickers or _is_noise(spectra[c])) and not _coherent(spectra[c], spectra[lively])
     ]
 
 
-def _follows(found: Survey, channel: int, others: list[int]) -> bool:
+def _follows(found: Envelope, channel: int, others: list[int]) -> bool:
     """Whether a channel swells with one of the others, which spares the look at its spectrum."""
-    swings = found.swings[[channel, *others]]
-    swings = swings[:, swings.all(axis=0)]
-    if swings.shape[1] < 100:
+    amplitudes = found.amplitudes[[channel, *others]]
+    amplitudes = amplitudes[:, amplitudes.all(axis=0)]
+    if amplitudes.shape[1] < 100:
         return False
-    changes = np.diff(np.log(swings))
+    changes = np.diff(np.log(amplitudes))
     changes = unit(np.clip(changes, -0.5, 0.5), axis=1)
     return bool((changes[1:] @ changes[0]).max() > 0.2)
 
@@ -105,7 +105,7 @@ def independent(correlation: Array, live: list[int], noise: Callable[[], Array])
     return kept
 
 
-def rounding_noise(signal: Signal, found: Survey, gain: float) -> Array:
+def rounding_noise(signal: Signal, found: Envelope, gain: float) -> Array:
     """The power, over gain², that rounding with dither gives each channel at the finest step seen in it."""
     span = min(512, signal.length // 8)
     x = np.hstack([signal.read(start, start + span) for start in found.loudest(8, span)])

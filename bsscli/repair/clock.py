@@ -6,18 +6,17 @@ from math import ceil, floor
 
 import numpy as np
 
-from bsscli.audio.survey import Survey
-from bsscli.core.arrays import Array
-from bsscli.core.compiled import kernel
-from bsscli.core.signal import Signal
-from bsscli.core.threads import spread
-from bsscli.core.views import Picked, View
+from bsscli.arrays import Array
+from bsscli.dsp.signal import Picked, Signal, View
+from bsscli.kernels.compiled import kernel
+from bsscli.kernels.lanes import Task, assigned
 from bsscli.repair import drift
+from bsscli.repair.envelope import Envelope
 
 _TAPS, _PHASES = 64, 4096
 
 
-def clocks(signal: Signal, found: Survey) -> Array:
+def clocks(signal: Signal, found: Envelope) -> Array:
     """(channel, 2): the lag at the start and the drift of each channel. The channels of one recorder share them."""
     lines, leaders = np.zeros((signal.channels, 2)), [0]
     if signal.channels == 1 or signal.length < drift.MIN_SECONDS * signal.rate:
@@ -46,7 +45,7 @@ class Retimed(View):
             low, high = min(max(first, 0), self.length - 1), max(min(last, self.length), 1)
             source = self.signal.read(low, high)
             for row in np.flatnonzero((self.lines == (lag, slope)).all(axis=1)):
-                spread(_interpolate, stop - start, source[row].astype(float), _sincs(), lag, slope, start, low, x[row])
+                _interpolate(source[row].astype(float), _sincs(), lag, slope, start, low, x[row])
         return x
 
 
@@ -58,12 +57,12 @@ def _sincs() -> Array:
     return np.asarray(taps / taps.sum(axis=1, keepdims=True))
 
 
-@kernel
+@kernel("s, phase tap, t", over="t")
 def _interpolate(
-    source: Array, sincs: Array, lag: float, slope: float, start: int, low: int, out: Array, first: int, last: int
+    source: Array, sincs: Array, lag: float, slope: float, start: int, low: int, out: Array, task: Task
 ) -> None:
     """`source` begins at sample `low` and `out` at `start`. Past its ends, `source` holds its last value."""
-    for t in range(first, last):
+    for t in assigned(task):
         whole, phase = divmod(round((lag + slope * (start + t)) * _PHASES), _PHASES)
         at, taps, total = start + t + whole - low - (_TAPS // 2 - 1), sincs[phase], 0.0
         if 0 <= at <= len(source) - _TAPS:

@@ -8,12 +8,11 @@ but changes the pattern. So the peaks are taken out, and only a pattern that rec
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bsscli.audio import lags
-from bsscli.audio.survey import Survey
-from bsscli.core.arrays import TINY, Array
-from bsscli.core.signal import Signal
-from bsscli.core.stft import window_size
-from bsscli.core.views import padded
+from bsscli.arrays import TINY, Array
+from bsscli.dsp import delays
+from bsscli.dsp.signal import Signal, padded
+from bsscli.dsp.stft import spectra_of, window_size
+from bsscli.repair.envelope import Envelope
 
 MIN_SECONDS = 2.0
 _FRAME_SECONDS = 0.064
@@ -26,7 +25,7 @@ _STRIDE_SECONDS = 3e-3  # a metre of path: no pattern survives a move that shift
 _CHANCE = 0.22  # the likeness that patterns of different places reach
 
 
-def in_step(signal: Signal, found: Survey) -> Array:
+def in_step(signal: Signal, found: Envelope) -> Array:
     """A glance, (channel,): whether each plainly keeps time with the first, early and late in the recording."""
     size = window_size(_FRAME_SECONDS, signal.rate)
     starts = found.loudest(4 * _GLANCE_FRAMES, size).reshape(4, -1)[[0, 3]]
@@ -41,7 +40,7 @@ def in_step(signal: Signal, found: Survey) -> Array:
     return np.asarray(steady)
 
 
-def measure(pair: Signal, found: Survey) -> tuple[float, float] | None:
+def measure(pair: Signal, found: Envelope) -> tuple[float, float] | None:
     """The second channel's lag at the start, in samples, and its drift: (0, 0) in time, None where nothing tells."""
     lag, rough = _rough_line(pair, found)
     size = window_size(_FRAME_SECONDS, pair.rate)
@@ -58,31 +57,30 @@ def measure(pair: Signal, found: Survey) -> tuple[float, float] | None:
         """A strong drift blurs the pattern within a segment, unless a guess at it is taken out."""
         return _recurrence(phases * np.exp(1j * guess * turn).astype(np.complex64), starts, moves, size, pair.rate)
 
-    guesses = [rough] if rough else [0, 0.6 * lags.MAX_DRIFT, -0.6 * lags.MAX_DRIFT]
+    guesses = [rough] if rough else [0, 0.6 * delays.MAX_DRIFT, -0.6 * delays.MAX_DRIFT]
     if drift := next((drift for drift in map(given, guesses) if drift is not None), None):
         drift = given(drift)
-    if drift is None and abs(rough) * pair.length > 2 * lags.ACOUSTIC_SECONDS * pair.rate:
+    if drift is None and abs(rough) * pair.length > 2 * delays.ACOUSTIC_SECONDS * pair.rate:
         drift = rough  # no walk between two microphones shifts the lag so far
     if drift is None:
         return None
-    return lag if drift and abs(lag) > lags.ACOUSTIC_SECONDS * pair.rate else 0, drift
+    return lag if drift and abs(lag) > delays.ACOUSTIC_SECONDS * pair.rate else 0, drift
 
 
-def _rough_line(pair: Signal, found: Survey) -> tuple[float, float]:
+def _rough_line(pair: Signal, found: Envelope) -> tuple[float, float]:
     """(lag, drift) where the channels slip by more than a frame can span; else (0, 0)."""
-    reach, frame = round(lags.MAX_DRIFT * pair.length), round(_FRAME_SECONDS * pair.rate)
+    reach, frame = round(delays.MAX_DRIFT * pair.length), round(_FRAME_SECONDS * pair.rate)
     if reach > frame // 2:
         starts = found.loudest(_SEGMENTS, pair.rate)
-        times, seen = lags.probe(pair, starts, pair.rate, reach + frame)
-        if slope := lags.slope_of(times, seen, pair.rate):
-            return lags.centre_of(seen - slope * times), slope
+        times, seen = delays.probe(pair, starts, pair.rate, reach + frame)
+        if slope := delays.slope_of(times, seen, pair.rate):
+            return delays.centre_of(seen - slope * times), slope
     return 0, 0
 
 
 def _spectra(frames: Array, rate: int) -> Array:
     size = frames.shape[-1]
-    window = np.sin(np.linspace(0, np.pi, size, dtype=np.float32)) ** 2
-    return np.fft.rfft(frames * window, norm="ortho")[..., : min(size * _TOP_HZ // rate, size // 2)]
+    return spectra_of(frames)[..., : min(size * _TOP_HZ // rate, size // 2)]
 
 
 def _phases(first: Array, second: Array) -> Array:
@@ -108,10 +106,9 @@ def _peak(phases: Array) -> Array:
 def _compare(early: Array, late: Array, period: float) -> tuple[Array, Array]:
     """By how many samples each late pattern has slid against the early one, and their likeness there, up to 1."""
     steps = 4 << early.shape[-1].bit_length()
-    match = np.fft.irfft(late * early.conj(), steps) * (steps / 2)
-    top = lags.crest(match, match.argmax(axis=1))
+    lags, heights = delays.strongest_lags(late * early.conj(), steps)
     norms = np.linalg.norm(early, axis=1) * np.linalg.norm(late, axis=1)
-    return ((top / steps + 0.5) % 1 - 0.5) * period, match.max(axis=1) / (norms + TINY)
+    return ((lags / steps + 0.5) % 1 - 0.5) * period, heights / (norms + TINY)
 
 
 def _recurrence(phases: Array, starts: Array, moves: Array, size: int, rate: int) -> float | None:
@@ -150,4 +147,4 @@ def _vote(gaps: Array, shifts: Array, likeness: Array) -> float | None:
     # A slow move slides the pattern too, but the likeness fades with the distance; under drift it lasts.
     best_far, best = (np.sort(some)[-4:].mean() for some in (likeness[on & (gaps > longest / 2)], likeness))
     lasts = best_far > max(0.82 * best, _CHANCE + 0.07) or abs(slope) * longest > _STRIDE_SECONDS
-    return slope if lasts and abs(slope) < lags.MAX_DRIFT else None
+    return slope if lasts and abs(slope) < delays.MAX_DRIFT else None

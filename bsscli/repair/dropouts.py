@@ -8,31 +8,31 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsscli.audio.survey import Survey
-from bsscli.core.arrays import Array
-from bsscli.core.views import View
+from bsscli.arrays import Array
+from bsscli.dsp.signal import View
+from bsscli.repair.envelope import Envelope
 
 _FEWEST_CELLS = 32
 _CLOSE = np.log(6)  # how far a channel may fall below its usual level against the others, and still hear it all
 _LONG_SECONDS = 0.5
 
 
-def find(found: Survey, rate: int) -> Array:
+def find(found: Envelope, rate: int) -> Array:
     """(channel, cell): where a channel is flat although it otherwise hears whatever the others hear.
 
     A gated close microphone or a hard-panned source is also flat at times, but for lack of its own sound.
     """
-    swings = found.swings
-    gaps = (swings == 0) & swings.any(axis=0)
+    amplitudes = found.amplitudes
+    gaps = (amplitudes == 0) & amplitudes.any(axis=0)
     for c in np.flatnonzero(gaps.any(axis=1)):
-        others = np.delete(swings, c, axis=0).max(axis=0)
-        both = (swings[c] > 0) & (others > 0)
+        others = np.delete(amplitudes, c, axis=0).max(axis=0)
+        both = (amplitudes[c] > 0) & (others > 0)
         if both.sum() < _FEWEST_CELLS:
             gaps[c] = False
             continue
-        low, usual = np.quantile(np.log(swings[c, both]) - np.log(others[both]), [0.05, 0.5])
+        low, usual = np.quantile(np.log(amplitudes[c, both]) - np.log(others[both]), [0.05, 0.5])
         # A short run counts only where the channel should have been far above its rounding step.
-        missed = others / 10 * np.exp(min(usual, 0)) > swings[c, both].min()
+        missed = others / 10 * np.exp(min(usual, 0)) > amplitudes[c, both].min()
         runs = np.cumsum(~gaps[c])
         real = (np.bincount(runs, gaps[c] & missed) > 0) | (np.bincount(runs) * found.cell > _LONG_SECONDS * rate)
         gaps[c] &= real[runs] & (usual - low < _CLOSE)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsscli.audio.survey import Survey, kept_up, survey
-from bsscli.core.arrays import Array
-from bsscli.core.signal import Signal
-from bsscli.core.views import View, pieces
+from bsscli.arrays import Array
+from bsscli.dsp.signal import Signal, View, pieces
+from bsscli.repair.envelope import Envelope, envelope_of, kept_up
 
 _SPIKE, _SPIKE_SAMPLES = 20, 4  # times the sustained peak, for no more than so many samples in a cell
 _GARBAGE = 1e7  # times the sustained peak: more than any converter spans, however long it lasts
@@ -50,9 +49,9 @@ def _patch(row: Array, bad: Array, centre: float) -> None:
     row[at] = (1 - share) * row[before] + share * row[after]
 
 
-def mend(signal: Signal) -> tuple[Signal, Survey, Array, Array]:
-    """The signal without faults, its survey, and how many samples of each channel were not finite and were spikes."""
-    found, none = survey(signal), np.zeros(signal.channels, int)
+def mend(signal: Signal) -> tuple[Signal, Envelope, Array, Array]:
+    """The signal without faults, its envelope, and how many samples of each channel were not finite and were spikes."""
+    found, none = envelope_of(signal), np.zeros(signal.channels, int)
     finite, level = np.isfinite(found.lows) & np.isfinite(found.highs), _level(found)
     with np.errstate(over="ignore", invalid="ignore"):
         if finite.all() and not (found.highs.max(axis=1) - found.lows.min(axis=1) > _SPIKE * level).any():
@@ -61,7 +60,7 @@ def mend(signal: Signal) -> tuple[Signal, Survey, Array, Array]:
     largest, mended, broken = float(np.finfo(float).max), signal, none
     if not finite.all():
         broken = _count(mended := Patched(signal, centres, largest))
-        found = survey(mended)
+        found = envelope_of(mended)
         level = _level(found)
     reach = np.maximum(found.highs / 2 - centres / 2, centres / 2 - found.lows / 2)
     for times, most in (_SPIKE, _SPIKE_SAMPLES), (_GARBAGE, found.cell):
@@ -69,16 +68,16 @@ def mend(signal: Signal) -> tuple[Signal, Survey, Array, Array]:
             spikes = _count(patched := Patched(signal, centres, times * level)) - broken
             if spikes.sum() <= most * cells:
                 patched = Patched(signal, centres, _SPIKE * level)
-                return patched, survey(patched), broken, spikes
+                return patched, envelope_of(patched), broken, spikes
     return mended, found, broken, none
 
 
-def _level(found: Survey) -> float:
+def _level(found: Envelope) -> float:
     """The sustained swing of the loudest channel. Bytes that were never samples swing above any full scale."""
-    swings = found.swings
-    if swings.max() > _FULL_SCALE:
-        loud = float(np.quantile(swings.max(axis=0)[swings.any(axis=0)], 0.9, method="lower"))
-        return float(kept_up(np.where(swings > max(_GARBAGE * loud, _FULL_SCALE), 0, swings)).max())
+    amplitudes = found.amplitudes
+    if amplitudes.max() > _FULL_SCALE:
+        loud = float(np.quantile(amplitudes.max(axis=0)[amplitudes.any(axis=0)], 0.9, method="lower"))
+        return float(kept_up(np.where(amplitudes > max(_GARBAGE * loud, _FULL_SCALE), 0, amplitudes)).max())
     return float(found.sustained.max())
 
 

@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 
 from bsscli import __version__
 from bsscli.audio.documents import FORMAT
-from bsscli.core.text import visible
-from bsscli.metrics.scorer import MEASURES
 from bsscli.scoring.gates import KNOWN, Miss
+from bsscli.scoring.metrics.scorer import MEASURES
 from bsscli.scoring.results import Result, Settings, mean
+from bsscli.text import visible
 
 _COLUMNS = ["recording", "reference", "estimate", "mic", "window_start", *KNOWN, "delay", "error"]
 

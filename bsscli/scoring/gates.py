@@ -8,7 +8,7 @@ from typing import Any
 
 from bsscli.audio.documents import FORMAT, document, number, write_text
 from bsscli.errors import InputError, UsageError, suggestion
-from bsscli.metrics.scorer import MEASURES
+from bsscli.scoring.metrics.scorer import MEASURES
 from bsscli.scoring.results import Result, Settings
 
 MIXING_ERROR = "mixing_error"  # the one measure that belongs to a recording and not to a source

@@ -8,15 +8,16 @@ from typing import Any
 import numpy as np
 
 from bsscli import limits
+from bsscli.arrays import Array
 from bsscli.audio.documents import document
 from bsscli.audio.read import naming
-from bsscli.core.arrays import Array
-from bsscli.core.signal import Signal
+from bsscli.dsp.signal import Signal
 from bsscli.errors import InputError
-from bsscli.metrics.measures import mixing_error, ratio_db
-from bsscli.metrics.scorer import MEASURES, Options, Scores, score
+from bsscli.pipeline.report import Report
+from bsscli.scoring.inputs import Opened, Separation, mixing_matrix, opened
 from bsscli.scoring.layout import Case, truth_for
-from bsscli.scoring.tracks import Opened, Separation, mixing_matrix, opened
+from bsscli.scoring.metrics.measures import mixing_error, ratio_db
+from bsscli.scoring.metrics.scorer import MEASURES, Options, Scores, score
 
 Result = dict[str, Any]
 
@@ -54,7 +55,7 @@ def reference_files(references: Path, place: PurePath) -> list[Path]:
     return truth_for(references, place).files
 
 
-def add_scores(report: dict[str, Any], folder: Path, recording: Signal, references: Path, place: PurePath) -> None:
+def add_scores(report: Report, folder: Path, recording: Signal, references: Path, place: PurePath) -> None:
     """Score the sources just written to `folder`, into their report. `place` is the result's in a tree."""
     case = Case(place.as_posix(), truth_for(references, place), folder)
     with opened(case, None, Separation.of(report), recording) as files:

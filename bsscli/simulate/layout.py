@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bsscli import limits
-from bsscli.core.arrays import Array
+from bsscli.arrays import Array
 from bsscli.errors import UsageError
-from bsscli.simulate import values
+from bsscli.simulate import checks
 
 _CLOSEST = 0.01  # between a source and a microphone; the level grows without bound as they meet
 _DECIMALS = 4  # positions that we choose are rounded, so that scene.json is easy to read and edit
@@ -14,7 +14,7 @@ _DECIMALS = 4  # positions that we choose are rounded, so that scene.json is eas
 
 def inside(what: str, given: ArrayLike, size: Array) -> Array:
     """The positions, once it is sure that all are in the room."""
-    points = values.numbers(f"the {what} positions", given, (None, 3), "X,Y,Z in metres for each")
+    points = checks.numbers(f"the {what} positions", given, (None, 3), "X,Y,Z in metres for each")
     for number, point in enumerate(points, 1):
         if np.any((point <= 0) | (point >= size)):
             where, room = ",".join(f"{v:g}" for v in point), " x ".join(f"{v:g}" for v in size)
@@ -36,16 +36,16 @@ def distances(a: Array, b: Array) -> Array:
 def array(text: str, centre: ArrayLike | None, size: Array) -> Array:
     """A level array from "linear:COUNT[:SPACING]", along x, or "circular:COUNT[:RADIUS]", starting towards +x."""
     shape, *rest = str(text).split(":")
-    values.choice("array shape", shape, ("linear", "circular"))
+    checks.choice("array shape", shape, ("linear", "circular"))
     if len(rest) not in (1, 2):
         raise UsageError(f"an array is linear:COUNT[:SPACING] or circular:COUNT[:RADIUS], not {text!r}")
-    count = values.whole("the array's count", rest[0], 1, limits.MAX_CHANNELS)
-    metres = values.number("the array's spacing or radius", [*rest, 0.05][1], 0.001, limits.MAX_ROOM_METRES)
+    count = checks.whole("the array's count", rest[0], 1, limits.MAX_CHANNELS)
+    metres = checks.number("the array's spacing or radius", [*rest, 0.05][1], 0.001, limits.MAX_ROOM_METRES)
     steps = np.arange(count)
     plane = metres * (steps - steps.mean() if shape == "linear" else np.exp(2j * np.pi * steps / count))
     if centre is None:  # off the room's planes of symmetry, where echoes would coincide
         centre = np.minimum(size * [0.47, 0.44, 0.45], [np.inf, np.inf, 1.3])
-    middle = values.numbers("centre", centre, (3,), "X,Y,Z in metres")
+    middle = checks.numbers("centre", centre, (3,), "X,Y,Z in metres")
     return np.round(middle + np.stack([plane.real, plane.imag, 0 * steps], axis=1), _DECIMALS)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bsscli import limits
-from bsscli.core.arrays import Array, unit
+from bsscli.arrays import Array, unit
 from bsscli.errors import UsageError
-from bsscli.simulate import values
+from bsscli.simulate import checks
 from bsscli.simulate.scene import Chance, Scene, record
 from bsscli.simulate.sources import Cast, Sources
 
@@ -29,31 +29,51 @@ def mix(
     duration: float | None = None,
     seed: int = 0,
 ) -> Scene:
-    """Mix `sources`, (source, sample) or a list of clips at `rate`, without delays or echoes.
+    """Mix sources by gains alone, without delays or echoes.
 
-    Give one of `channels` (a random matrix; by default as many as there are sources), `matrix` (channel, source)
-    and `pan` (-1 left to 1 right for each source). `nonlinearity` is "exp", "tanh" or "clip", as strong as `amount`.
-    `snr` adds white noise, `levels` sets each source's RMS in dBFS, and `duration` cuts or pads, in seconds.
+    Args:
+        sources: Clean clips, as an array (source, sample) or a list.
+        rate: Their sample rate in Hz.
+        channels: Draw a random matrix with this many rows; by default one for each source.
+        matrix: Or use this one, (channel, source).
+        pan: Or place each source in stereo, from -1 (left) to 1 (right).
+        nonlinearity: "exp" distorts the sources; "tanh" and "clip" distort the mixture.
+        amount: The peak inside exp or tanh, or the share of samples to clip.
+        snr: Add white noise this many dB below the mixture.
+        levels: The sources' RMS in dBFS: one for all, or one for each.
+        duration: Cut or pad to this many seconds; by default the longest source's.
+        seed: Decides all that is random.
+
+    Returns:
+        A scene with `mixture` (channel, sample), `references` (source, channel, sample), `rate` and `description`.
+
+    Raises:
+        InputError: A source is silent or not finite.
+        UsageError: The options are wrong, or contradict each other.
+
+    Example:
+        >>> bsscli.mix(talkers, 16_000, pan=[-0.5, 0.5], duration=2).references.shape
+        (2, 2, 32000)
     """
     cast, chance = Cast.of(sources, rate, duration, levels), Chance.of(seed, snr)
-    values.at_most_one(channels=channels, matrix=matrix, pan=pan)
+    checks.at_most_one(channels=channels, matrix=matrix, pan=pan)
     if matrix is not None:
         form = f"a row for each channel, with a number for each of the {len(cast)} sources"
-        gains = values.numbers("the mixing matrix", matrix, (None, len(cast)), form)
+        gains = checks.numbers("the mixing matrix", matrix, (None, len(cast)), form)
         for source in np.flatnonzero(~gains.any(axis=0)):
             raise UsageError(f"source {source + 1} reaches no channel: its column of the mixing matrix is all 0")
     elif pan is not None:
-        places = values.numbers("pan", pan, (len(cast),), f"a number for each of the {len(cast)} sources", -1, 1)
+        places = checks.numbers("pan", pan, (len(cast),), f"a number for each of the {len(cast)} sources", -1, 1)
         gains = np.sin(np.pi / 4 * np.stack([1 - places, 1 + places]))  # constant power
     else:
-        rows = values.whole("channels", max(len(cast), 2) if channels is None else channels, 1, limits.MAX_CHANNELS)
+        rows = checks.whole("channels", max(len(cast), 2) if channels is None else channels, 1, limits.MAX_CHANNELS)
         gains = _random_matrix(rows, len(cast), chance.rng("matrix"))
-    values.check_size(len(gains), len(cast), cast.length)
+    checks.check_size(len(gains), len(cast), cast.length)
 
     stages = {}
     if nonlinearity is not None:
-        kind = _NONLINEARITIES[values.choice("nonlinearity", nonlinearity, _NONLINEARITIES)]
-        amount = kind.amount if amount is None else values.number(f"amount for {nonlinearity}", amount, 1e-4, kind.most)
+        kind = _NONLINEARITIES[checks.choice("nonlinearity", nonlinearity, _NONLINEARITIES)]
+        amount = kind.amount if amount is None else checks.number(f"amount for {nonlinearity}", amount, 1e-4, kind.most)
         stages[kind.stage] = partial(kind.curve, amount)
     elif amount is not None:
         raise UsageError("amount is the strength of a nonlinearity; choose one too")

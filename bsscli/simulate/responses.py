@@ -11,9 +11,9 @@ from math import ceil, inf
 import numpy as np
 import soxr
 
-from bsscli.core.arrays import TINY, Array, decibels, unit
-from bsscli.core.threads import each
+from bsscli.arrays import TINY, Array, decibels, unit
 from bsscli.errors import UsageError
+from bsscli.kernels.threads import each
 from bsscli.simulate.scene import convolve
 
 SPEED_OF_SOUND = 343.0

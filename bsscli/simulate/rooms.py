@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bsscli import limits
-from bsscli.core.arrays import Array
+from bsscli.arrays import Array
 from bsscli.errors import InputError, UsageError
-from bsscli.simulate import layout, values
+from bsscli.simulate import checks, layout
 from bsscli.simulate.responses import decay_times, simulate, taps
 from bsscli.simulate.scene import Chance, Scene, record
 from bsscli.simulate.sources import Cast, Sources, as_signals, name_of, read
@@ -41,23 +41,45 @@ def room(
     duration: float | None = None,
     seed: int = 0,
 ) -> Scene:
-    """Record `sources`, (source, sample) or a list of clips at `rate`, in a room.
+    """Record sources in a simulated room, or through measured responses. Places are metres from a corner.
 
-    The room is `size` metres large, and decays by 60 dB in `t60` seconds. Microphones stand at `mics`, or form an
-    `array` such as "circular:4" around `centre`. Sources stand `at` given places, or at seeded ones. A `preset`
-    fills in what is not given. Measured `responses`, (channel, tap) for each source, replace all of that.
-    `snr` adds white noise, `levels` sets each source's RMS in dBFS at 1 m, and `duration` cuts or pads, in seconds.
+    Args:
+        sources: Clean clips, as an array (source, sample) or a list.
+        rate: Their sample rate in Hz.
+        size: The room's (x, y, z).
+        t60: The seconds in which sound decays by 60 dB; 0 gives the direct sound alone.
+        mics: The microphones' places, (channel, 3).
+        array: Or an array, such as "circular:4" or "linear:2:0.1".
+        centre: The array's place.
+        at: The sources' places, (source, 3); by default seeded.
+        preset: A named room, which fills in what is not given.
+        responses: Measured responses, (channel, tap) for each source, in place of all the above.
+        snr: Add white noise this many dB below the mixture.
+        levels: The sources' RMS in dBFS at 1 m: one for all, or one for each.
+        duration: Cut or pad to this many seconds; by default the longest source's.
+        seed: Decides all that is random.
+
+    Returns:
+        A scene with `mixture` (channel, sample), `references` (source, channel, sample), `rate` and `description`.
+
+    Raises:
+        InputError: A source is silent or not finite.
+        UsageError: The options are wrong, or contradict each other.
+
+    Example:
+        >>> bsscli.room(talkers, 16_000, t60=0.2, array="circular:3", duration=2).mixture.shape
+        (3, 32000)
     """
     cast, chance = Cast.of(sources, rate, duration, levels), Chance.of(seed, snr)
     geometry = {"size": size, "t60": t60, "mics": mics, "array": array, "centre": centre, "at": at}
     if responses is not None:
         for name, value in (geometry | {"preset": preset}).items():
-            values.at_most_one(responses=responses, **{name: value})
+            checks.at_most_one(responses=responses, **{name: value})
         filters, settings, measured = _measured(responses, cast), {}, {}
     else:
         settings = _arrange({k: v for k, v in geometry.items() if v is not None}, preset, len(cast), chance)
         box, places, points = (np.array(settings[name]) for name in ("size", "at", "mics"))
-        values.check_size(len(points), len(cast), cast.length, taps(box, settings["t60"], cast.rate))
+        checks.check_size(len(points), len(cast), cast.length, taps(box, settings["t60"], cast.rate))
         filters, absorption = simulate(box, settings["t60"], places, points, cast.rate, chance.seed)
         measured = {"absorption": absorption.round(5).tolist()}
     measured["t30"] = [round(float(decay_times(response, cast.rate)[0]), 4) for response in filters]
@@ -66,21 +88,21 @@ def room(
 
 def _arrange(given: dict[str, Any], preset: str | None, count: int, chance: Chance) -> dict[str, Any]:
     """The checked size, t60, mics and at, as JSON values."""
-    values.at_most_one(mics=given.get("mics"), array=given.get("array"))
-    usual = dict(_OFFICE if preset is None else PRESETS[values.choice("preset", preset, PRESETS)])
+    checks.at_most_one(mics=given.get("mics"), array=given.get("array"))
+    usual = dict(_OFFICE if preset is None else PRESETS[checks.choice("preset", preset, PRESETS)])
     if "at" in usual:
         usual["at"] = usual["at"][:count]
     wanted = usual | given
-    size = values.numbers(
+    size = checks.numbers(
         "size", wanted["size"], (3,), "X,Y,Z in metres", limits.MIN_ROOM_METRES, limits.MAX_ROOM_METRES
     )
-    t60 = values.number("t60", wanted["t60"], 0, limits.MAX_T60)
+    t60 = checks.number("t60", wanted["t60"], 0, limits.MAX_T60)
     if "array" in given or "mics" not in wanted:
         wanted["mics"] = layout.array(given.get("array", f"circular:{max(count, 2)}"), given.get("centre"), size)
     elif "centre" in given:
         raise UsageError("centre places an array, but the microphones have their positions already")
     mics = layout.inside("microphone", wanted["mics"], size)
-    values.check_size(len(mics), count, 0)
+    checks.check_size(len(mics), count, 0)
     if "at" not in wanted:
         wanted["at"] = layout.scatter(count, mics, size, chance.rng("places"))
     places = layout.inside("source", wanted["at"], size)
@@ -96,7 +118,7 @@ def _measured(responses: Sources, cast: Cast) -> Array:
     if len(signals) != len(cast):
         raise UsageError(f"there are {len(cast)} sources but {len(signals)} responses; give one for each")
     channels, length = signals[0].channels, max(-(-h.length * cast.rate // h.rate) for h in signals)
-    values.check_size(channels, len(cast), cast.length, length)
+    checks.check_size(channels, len(cast), cast.length, length)
     filters = np.zeros((len(cast), channels, length), np.float32)
     for k, signal in enumerate(signals):
         name = name_of(signal, "response", k)

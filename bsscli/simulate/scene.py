@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from bsscli.arrays import Array
 from bsscli.audio.documents import FORMAT
-from bsscli.core.arrays import Array
-from bsscli.core.threads import each
-from bsscli.simulate import values
+from bsscli.kernels.threads import each
+from bsscli.simulate import checks
 from bsscli.simulate.sources import Cast, rms
 
 CEILING = 0.99  # no sample of a mixture or of a reference goes above this
@@ -45,8 +45,8 @@ class Chance:
 
     @classmethod
     def of(cls, seed: int, snr: float | None) -> "Chance":
-        checked = None if snr is None else values.number("snr", snr, -100, 200)
-        return cls(values.whole("seed", seed, 0, 2**32 - 1), checked)
+        checked = None if snr is None else checks.number("snr", snr, -100, 200)
+        return cls(checks.whole("seed", seed, 0, 2**32 - 1), checked)
 
     def rng(self, use: str) -> np.random.Generator:
         return np.random.default_rng([self.seed, *use.encode()])

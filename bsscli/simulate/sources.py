@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bsscli import limits
+from bsscli.arrays import Array
 from bsscli.audio.resample import resampled
-from bsscli.core.arrays import Array
-from bsscli.core.signal import InMemory, Signal
+from bsscli.dsp.signal import InMemory, Signal
 from bsscli.errors import InputError, UsageError
-from bsscli.simulate import values
+from bsscli.simulate import checks
 
 _log = logging.getLogger("bsscli")
 Sources = Sequence[ArrayLike | Signal] | Array  # each is (sample,) or (channel, sample), or knows its own rate
@@ -29,13 +29,13 @@ class Cast:
 
     @classmethod
     def of(cls, sources: Sources, rate: int, duration: float | None, levels: ArrayLike | None) -> "Cast":
-        rate = values.whole("rate", rate, limits.MIN_RATE, limits.MAX_RATE)
+        rate = checks.whole("rate", rate, limits.MIN_RATE, limits.MAX_RATE)
         originals = as_signals("source", sources, rate)
         if duration is not None:
-            duration = values.number("duration", duration, limits.MIN_SECONDS, 86_400)
+            duration = checks.number("duration", duration, limits.MIN_SECONDS, 86_400)
         if levels is None:
             return cls(originals, rate, duration, None)
-        each = values.numbers("levels", np.atleast_1d(np.asarray(levels, object)).tolist(), (None,), "dBFS", -120, 0)
+        each = checks.numbers("levels", np.atleast_1d(np.asarray(levels, object)).tolist(), (None,), "dBFS", -120, 0)
         if len(each) not in (1, len(originals)):
             raise UsageError(f"there are {len(each)} levels for {len(originals)} sources; give one, or one for each")
         return cls(originals, rate, duration, np.broadcast_to(each, len(originals)).tolist())

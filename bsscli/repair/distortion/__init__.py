@@ -1,17 +1,21 @@
-"""Clipping and saturation of the recording: found on an excerpt, and undone in any clip before it is separated.
+"""Clipping and saturation of the recording: found on an excerpt, and undone before anything else reads it.
 
 A repair is tried on the loudest stretches, and kept only if it makes the channels more coherent.
 """
 
 from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
-from bsscli.core.arrays import Array
+from bsscli.arrays import Array
+from bsscli.audio.pcm import Pcm
+from bsscli.dsp.signal import Signal
 from bsscli.repair.distortion.bursts import Bursts
 from bsscli.repair.distortion.clipping import clip_levels, clipped, declipped
 from bsscli.repair.distortion.saturation import Curves, fit_curves, worth_fitting
 
+_PIECE_SECONDS = 20
 _TRIAL_SAMPLES = 30_000
 _FIT_SAMPLES = 50_000
 _CURVE_GAIN = 0.02  # in coherence, that a curve must bring
@@ -30,6 +34,15 @@ class Distortion:
     def undo(self, x: Array) -> Array:
         """A restored copy of a clip (channel, sample) that has the gain and the offset of the diagnosed one."""
         return declipped(self.curves.apply(x) if self.curves else x, self.levels, self.rate, self.instantaneous)
+
+    def undone(self, signal: Signal) -> Signal:
+        """The whole signal restored once, piece by piece, into a temporary file if it is large."""
+        step, margin, spool = _PIECE_SECONDS * signal.rate, signal.rate // 4, SpooledTemporaryFile(1 << 25)  # noqa: SIM115
+        for start in range(0, signal.length, step):
+            lead = min(start, margin)
+            x = self.undo(signal.read(start - lead, min(start + step + margin, signal.length)))
+            spool.write(x[:, lead : lead + step].T.tobytes())
+        return Pcm(spool, 0, signal.rate, signal.channels, signal.length, 4, 4, True, "=")
 
 
 def diagnose(x: Array, rate: int, instantaneous: bool) -> Distortion | None:

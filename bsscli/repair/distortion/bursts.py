@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from bsscli.core.arrays import TINY, Array
-from bsscli.core.covariance import coherences, diagonal, mean_covariance
-from bsscli.core.patches import patches, real_covariances, sine_stft
+from bsscli.arrays import TINY, Array
+from bsscli.dsp.covariance import coherences, diagonal, mean_covariance
+from bsscli.dsp.patches import patches, real_covariances, sine_stft
+from bsscli.dsp.stft import spectra_of
 
 _SECONDS = 0.032
 _BINS = 4  # of a patch
@@ -51,7 +52,7 @@ class Bursts:
         return float(np.average(before - after, weights=level / (level + _FAINT)) / 2)
 
     def _cells(self, frames: Array) -> tuple[Array, Array]:
-        points = patches(np.fft.rfft(frames * self._window, norm="ortho")[..., 1:], self._depth, _BINS)
+        points = patches(spectra_of(frames, exponent=1)[..., 1:], self._depth, _BINS)
         return points, real_covariances(points) if self._real else mean_covariance(points)
 
     def _to_frames(self, points: Array) -> Array:

@@ -6,13 +6,12 @@ and descend log det(R + λ I) by accelerated gradient steps while λ falls.
 
 import numpy as np
 
-from bsscli.core.arrays import TINY, Array, aligned, power
-from bsscli.core.compiled import kernel
-from bsscli.core.lanes import bins, compose, conj, groups, zeros
-from bsscli.core.patches import sine_stft
-from bsscli.core.small import backward, cholesky, forward
-from bsscli.core.stft import Stft
-from bsscli.core.threads import spread
+from bsscli.arrays import TINY, Array, aligned, power
+from bsscli.dsp.patches import sine_stft
+from bsscli.dsp.stft import Stft
+from bsscli.kernels.algebra import backward, cholesky, forward
+from bsscli.kernels.compiled import kernel
+from bsscli.kernels.lanes import Task, assigned, bins, compose, conj, zeros
 
 _WIDTHS = (0.001, 0.005, 0.02, 0.05)  # of a flat top, over its level: noise after the clipping blurs it
 _LEAST_SAMPLES = 12
@@ -85,19 +84,23 @@ def _gradient(spectra: Array, ridge: float, instantaneous: bool) -> Array:
     flat, out = np.pad(spectra.ravel(), 1), aligned(spectra.shape, np.complex64)
     below, above = flat[:-2].reshape(spectra.shape), flat[2:].reshape(spectra.shape)
     reach = max(1, len(spectra) // 3)  # frames on each side: enough points for a covariance
-    spread(_shrink, groups(spectra), below, spectra, above, reach, float(not instantaneous), ridge, out)
+    _shrink(below, spectra, above, reach, float(not instantaneous), ridge, out)
     return out
 
 
-@kernel
+@kernel("n t f, n t f, n t f, n t f")
 def _shrink(
     below: Array, spectra: Array, above: Array, reach: int, imaginary: float, ridge: float, out: Array,
-    first: int, last: int,
+    task: Task,
 ) -> None:  # fmt: skip
     """R is the mean over 3 bins and 2 `reach` + 1 frames, whose products are kept in a ring."""
     n, frames, span = spectra.shape[0], spectra.shape[1], 2 * reach + 1
-    products, factor, z = zeros((span, n, n), np.complex64), zeros((n, n), np.complex64), zeros((n,), np.complex64)
-    for group in range(first, last):
+    products, factor, z = (
+        zeros(task, (span, n, n), np.complex64),
+        zeros(task, (n, n), np.complex64),
+        zeros(task, (n,), np.complex64),
+    )
+    for group in assigned(task):
         p, q, r = bins(below, group), bins(spectra, group), bins(above, group)
         for t in range(-2 * reach, frames):
             newest, slot = min(max(t + reach, 0), frames - 1), (t + 2 * reach) % span

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsscli.core.arrays import TINY, Array
+from bsscli.arrays import TINY, Array
 from bsscli.repair.distortion.bursts import Bursts
 
 _SEGMENTS = 32

@@ -1,0 +1,1 @@
+"""Estimators that methods, recipes and the analysis share."""

@@ -1,0 +1,95 @@
+"""Whether the channels differ by gains alone, or by delays and echoes too.
+
+Under real gains, the imaginary part of x xᴴ at a time-frequency point comes only from the chance phases of different
+sources, so it is unrelated from one frame to another. A delay or an echo gives it a sign that each bin keeps.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bsscli.arrays import TINY, Array, herm, power
+from bsscli.dsp.stft import spectra_of, window_size
+
+_SECONDS = 0.064
+_FRAMES = 96  # the loudest ones; more add little
+_LEAST_FRAMES = 24  # a short clip gets a shorter window
+_TOP_HERTZ = 8000
+_CLEAR = 0.4  # an agreement that repeats do not reach
+_FINEST = 0.002  # radians; a point at a smaller angle has less than a vote
+_NEGLIGIBLE = 1e-4  # phase differences of about a degree, as between analogue channels
+
+
+@dataclass(frozen=True)
+class Evidence:
+    instantaneous: bool
+    why: str  # a sentence for the report
+
+
+def delay_evidence(x: Array, rate: int) -> Evidence:
+    """The verdict on a clip (channel, sample)."""
+    if len(x) == 1:
+        return Evidence(True, "The channels differ only in gain, so there is one source.")
+    spectra = _loud_spectra(x, rate)
+    frames = spectra.shape[-1]
+    # Under a short clip's short window, successive frames agree whatever the mixing.
+    chances = 0.002 + 0.45 / frames, 0.003 + 0.22 / np.sqrt(frames) if frames > 1.5 * _LEAST_FRAMES else 1
+    agreement, chance = max(zip(_agreements(spectra), chances, strict=True), key=lambda pair: pair[0] / pair[1])
+    if chance < agreement < _CLEAR and (once := _one_pass(x, rate)) is not None:
+        return delay_evidence(once, rate)  # a loop's repeats would pass for persistence
+    figure = f"(agreement {max(agreement, 0):.3f}; chance gives up to {chance:.3f})"
+    if agreement > chance:
+        return Evidence(False, f"Phase differences between channels persist {figure}, so there are delays or echoes.")
+    return Evidence(True, f"No phase difference between channels persists {figure}, so the mixing is instantaneous.")
+
+
+def _one_pass(x: Array, rate: int) -> Array | None:
+    """The longest stretch from one copy of the clip's loudest quarter second to the next; None if it is heard once."""
+    wave, width = np.diff(x[0]).astype(np.float64), rate // 4  # without the bass, a held note is no copy of itself
+    total = np.cumsum(np.square(wave))
+    energies = total[width:] - total[:-width]
+    if len(energies) < rate:
+        return None
+    start, size = energies.argmax() + 1, 1 << len(wave).bit_length()
+    products = np.fft.irfft(np.fft.rfft(wave, size) * np.fft.rfft(wave[start : start + width], size).conj())
+    (copies,) = np.nonzero(products[: len(energies)] > 0.9 * energies.max())
+    gaps = np.diff(copies)
+    if gaps.max(initial=0) < rate // 2:
+        return None
+    return x[:, copies[gaps.argmax()] : copies[gaps.argmax() + 1]]
+
+
+def _agreements(spectra: Array) -> tuple[float, float]:
+    """The mean cosine between Im(x xᴴ) of two frames in one bin: 0 for gains alone, 1 for one delayed source.
+
+    First over all pairs of frames; then over successive ones, because sources in mirrored places cancel in the first.
+    """
+    level = power(spectra).sum(axis=1)
+    own = np.sqrt(np.maximum(level**2 - power((spectra * spectra).sum(axis=1)), 0) / 2)  # |Im(x xᴴ)|
+    # Loud points get one vote each, however small their angle: bleed into a close microphone turns it very little.
+    votes = 1 / ((own + _FINEST * level) * (1 + 0.1 * level.mean(axis=1, keepdims=True) / (level + TINY)) + TINY)
+    z, own, level = spectra * np.sqrt(votes)[:, None], own * votes, level * votes
+
+    squares = np.square(own).sum(axis=1)
+    every = np.square((z @ herm(z)).imag).sum(axis=(1, 2)) - squares
+    every /= own.sum(axis=1) ** 2 - squares + _NEGLIGIBLE * level.sum(axis=1) ** 2 + TINY
+    now, then = z[..., :-1], z[..., 1:]
+    near = (power((now * then.conj()).sum(axis=1)) - power((now * then).sum(axis=1))).sum(axis=1) / 2
+    near /= np.vecdot(own[:, :-1], own[:, 1:]) + _NEGLIGIBLE * np.vecdot(level[:, :-1], level[:, 1:]) + TINY
+
+    spectrum = power(spectra).mean(axis=(1, 2))
+    weights = np.maximum(spectrum - 1.1 * np.sort(spectrum)[len(spectrum) // 3], 0.001 * spectrum) ** 0.25  # over hiss
+    weights /= weights.sum() + TINY
+    return float(weights @ every), float(weights @ near)
+
+
+def _loud_spectra(x: Array, rate: int) -> Array:
+    """Spectra (bin, channel, frame) of the loudest disjoint frames, with the channels at one level."""
+    size = window_size(min(_SECONDS, x.shape[1] / rate / _LEAST_FRAMES), rate)
+    frames = x[:, : x.shape[1] // size * size].reshape(len(x), -1, size)
+    energy = np.einsum("nts,nts->nt", frames, frames)
+    scale = (energy.mean(axis=1) / size + TINY) ** -0.5
+    loudest = np.sort(np.argsort(scale**2 @ energy)[-_FRAMES:])
+    spectra = spectra_of(frames[:, loudest])
+    kept = spectra[..., 1 : max(min(size * _TOP_HERTZ // rate, size // 2), 8)] * scale[:, None, None]
+    return np.ascontiguousarray(kept.transpose(2, 0, 1), np.complex128)

@@ -1,1 +1,0 @@
-"""What `auto` decides from the recording alone."""

@@ -1,1 +1,0 @@
-"""Numerical building blocks that the methods share."""

@@ -1,0 +1,1 @@
+"""Signal processing that knows nothing of sources: STFT, smoothing, covariances, regression, WPE, delays."""

@@ -1,0 +1,41 @@
+"""Local means over frames and bins. Sums are direct: running sums would lose the quiet points."""
+
+import numpy as np
+
+from bsscli.arrays import Array, aligned
+from bsscli.kernels.compiled import kernel
+from bsscli.kernels.lanes import WIDTH, Task, assigned, flat, zeros
+
+
+def taper(width: int) -> Array:
+    weights = np.sin(np.pi * np.arange(1, width + 1) / (width + 1)) ** 2
+    return (weights / weights.sum()).astype(np.float32)  # type: ignore[no-any-return]
+
+
+def smoothed(p: Array, *, frames: int, bins: int) -> Array:
+    """p (row, frame, bin), float32, under a Hann taper of these odd widths. The edges repeat."""
+    out = aligned(p.shape, np.float32)
+    _smooth(p, taper(frames), taper(bins), out)
+    return out
+
+
+@kernel("k t b, i, j, k t b", over="t")
+def _smooth(p: Array, over_frames: Array, over_bins: Array, out: Array, task: Task) -> None:
+    frames, count, half = p.shape[1], p.shape[2], len(over_bins) // 2
+    line = flat(zeros(task, ((count + 2 * half) // WIDTH + 1,), np.float32))
+    for row in range(len(p)):
+        for t in assigned(task):
+            middle, target = line[half:], out[row, t]
+            for f in range(count):
+                middle[f] = target[f] = 0
+            for i in range(len(over_frames)):
+                at = t + i - len(over_frames) // 2
+                source, weight = p[row, 0 if at < 0 else at if at < frames else frames - 1], over_frames[i]
+                for f in range(count):
+                    middle[f] += weight * source[f]
+            for f in range(half):
+                line[f], middle[count + f] = middle[0], middle[count - 1]
+            for i in range(len(over_bins)):
+                source, weight = line[i:], over_bins[i]
+                for f in range(count):
+                    target[f] += weight * source[f]

@@ -1,0 +1,1 @@
+"""SIMD types, compilation and its cache, threads, and small-matrix algebra."""

@@ -1,0 +1,70 @@
+"""Each source's reference microphone, and its images at the recording's own channels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bsscli.arrays import Array
+from bsscli.bss.model import Model, best_channels
+from bsscli.errors import InputError
+from bsscli.pipeline.settings import Settings
+from bsscli.repair.recording import Repaired
+
+
+def check_request(settings: Settings, recording: Repaired) -> None:
+    if not isinstance(mic := settings.mic, str):
+        if mic >= len(recording.numbers):
+            raise InputError(
+                f"the recording has only {len(recording.numbers)} channels; choose one of them as the microphone"
+            )
+        if not recording.expansion[mic].any():
+            raise InputError(f"channel {recording.numbers[mic]} holds no usable sound; choose another microphone")
+    if recording.channels == 1 and (settings.sources or 1) > 1:
+        raise InputError(
+            f"all its sound comes from one place, so {settings.sources} sources cannot be told apart; "
+            "ask for one, or have them counted"
+        )
+
+
+@dataclass(frozen=True)
+class Block:
+    """The next stretch of the result."""
+
+    sources: Array  # (source, m, sample) at the recording's level: m is 1, or the number of channels for mic="all"
+    residual: Array | None  # (channel, sample)
+    heard: Array  # (source, sample): each at its reference microphone, at the level of the repaired recording
+    mixture: Array  # (source, sample): the repaired recording there
+
+
+@dataclass(frozen=True)
+class Microphones:
+    recording: Repaired
+    settings: Settings
+    powers: Array  # (source, kept channel)
+    references: Array  # (source,): channels of the recording
+    wanted: Array  # the kept channels at which images are needed
+
+    @classmethod
+    def chosen(cls, model: Model, recording: Repaired, settings: Settings) -> "Microphones":
+        powers, mic, kept = model.powers(), settings.mic, recording.kept
+        rising = np.argsort(np.take(recording.numbers, kept))  # the lowest number wins, however they were picked
+        best = np.take(kept, rising[best_channels(powers[:, rising])])
+        references = best if isinstance(mic, str) else np.full(len(powers), mic)
+        wanted = np.flatnonzero(recording.expansion[references].any(axis=0))  # a set-aside one is made of others
+        return cls(
+            recording,
+            settings,
+            powers,
+            references,
+            np.arange(len(kept)) if mic == "all" or settings.residual else wanted,
+        )
+
+    def block(self, images: Array, start: int) -> Block:
+        """From images (source, wanted, sample) that begin at the sample `start`."""
+        recording, expansion = self.recording, self.recording.expansion[:, self.wanted].astype(np.float32)
+        images = recording.completed(images, self.wanted, self.powers, start)
+        heard = (expansion[self.references, None] @ images)[:, 0]
+        mixture = expansion[self.references] @ recording.read(start, start + images.shape[-1])[self.wanted]
+        residual = recording.residual(expansion @ images.sum(axis=0), start) if self.settings.residual else None
+        sources = expansion @ images if self.settings.mic == "all" else heard[:, None]
+        return Block(recording.restore(sources), residual, heard, mixture)

@@ -1,0 +1,1 @@
+"""What `auto` runs: its choice, its models and its post-filters."""

@@ -1,0 +1,1 @@
+"""A result's folder: staging, writing, and the pages."""

@@ -1,0 +1,1 @@
+"""The measures of a separation against its references, on signals."""

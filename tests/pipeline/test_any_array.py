@@ -1,0 +1,78 @@
+"""Properties of `bsscli.separate` that hold for every input."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+
+import bsscli
+from tests.recordings import room, talk
+from tests.shared import RATE, error_db
+
+SEEDED = {"derandomize": True, "deadline": None, "database": None}
+NUMBERS = st.floats() | st.sampled_from([0, 1, np.nan, np.inf, 1e308, 5e-324])
+METHODS = st.sampled_from(["auto", "auxiva", "volmin-ao"])
+
+
+@st.composite
+def spoilt(draw):
+    """A real mixture, with stretches overwritten and channels rescaled."""
+    length = draw(st.sampled_from([1600, 2345, 8000]))
+    x = room(3)[: draw(st.integers(2, 3)), :length].copy()
+    rows, places = st.sampled_from([0, 1, -1, slice(None)]), st.integers(0, length)
+    with np.errstate(all="ignore"):
+        for row, start, count, value in draw(st.lists(st.tuples(rows, places, places, NUMBERS), max_size=3)):
+            x[row, start : start + count] = value
+        for row, gain in draw(st.lists(st.tuples(rows, NUMBERS), max_size=2)):
+            x[row] *= gain
+        return x.astype(draw(st.sampled_from("fd")))
+
+
+ANYTHING = arrays.arrays(
+    arrays.floating_dtypes() | arrays.integer_dtypes(),
+    st.tuples(st.integers(1, 4), st.sampled_from([0, 3, 1600, 3000])),
+)
+
+
+@settings(max_examples=80, **SEEDED)
+@given(x=spoilt() | ANYTHING, method=METHODS, sources=st.sampled_from([None, 2]), mic=st.sampled_from(["best", "all"]))
+def test_any_array_gives_finite_output_or_the_packages_error(x, method, sources, mic):
+    before = x.tobytes()
+    try:
+        result = bsscli.separate(x, RATE, method, sources, mic=mic, residual=True)
+    except bsscli.BsscliError:
+        return
+    count = len(result.report["sources"])
+    assert result.sources.shape == ((count, *x.shape) if mic == "all" else (count, x.shape[1]))
+    assert np.isfinite(result.sources).all() and np.isfinite(result.residual).all()
+    assert x.tobytes() == before
+    json.dumps(result.report, allow_nan=False)
+
+
+@pytest.mark.parametrize("method", ["auto", "auxiva"])
+@settings(max_examples=4, **SEEDED)
+@given(exponent=st.floats(-300, 300).filter(bool))
+def test_gain_does_not_change_the_separation(method, exponent):
+    x, gain = np.array([[0.9, 0.4], [0.3, 0.8]]) @ talk(3, 2, 2), 10.0**exponent
+    plain, scaled = (bsscli.separate(x * g, RATE, method, 2).sources for g in (1, gain))
+    assert error_db(scaled / gain, plain) < -50
+
+
+def test_a_dropout_spoils_only_its_own_stretch():
+    x = room().copy()
+    whole = bsscli.separate(x, RATE, "auxiva", 2, mic=0).sources
+    x[1, 5 * RATE :] = 0
+    result = bsscli.separate(x, RATE, "auxiva", 2, mic=0)
+    early = np.s_[:, : 4 * RATE]
+    assert min(error_db(tracks[early], whole[early]) for tracks in (result.sources, result.sources[::-1])) < -12
+    assert error_db(result.sources.sum(axis=0), x[0]) < -30
+
+
+def test_digital_silence_stays_silent_and_changes_nothing():
+    padded = [np.pad(room() + 0.1, [(0, 0), (seconds * RATE, 0)]) for seconds in (1, 3)]
+    short, long = (bsscli.separate(x, RATE, "auxiva", 2).sources for x in padded)
+    assert not long[:, : 3 * RATE].any()
+    assert error_db(long[:, 2 * RATE :], short) < -40
