@@ -60,7 +60,7 @@ class Stft:
 
     def hertz(self, rate: int) -> Array:
         """The frequency of each bin of padded spectra."""
-        return np.arange(padded_size(self.bins)) * rate / 2 / padded_size(self.bins)
+        return np.arange(padded_size(self.bins)) * rate / self.size
 
     @property
     def bins(self) -> int:

@@ -30,3 +30,7 @@ def test_windows_last_about_as_long_at_any_rate():
 def test_a_hop_that_does_not_suit_the_window_is_refused(hop):
     with pytest.raises(UsageError, match="from 32 to 256"):
         Stft(512, hop)
+
+
+def test_padding_does_not_shift_the_frequencies():
+    np.testing.assert_allclose(Stft(64, 16).hertz(8000)[:33], np.fft.rfftfreq(64, 1 / 8000))
