@@ -21,11 +21,15 @@ def open_input(
     *,
     tracks: bool = False,
     join: bool = False,
+    align: bool = True,
     channels: Sequence[int] | None = None,
     start: float = 0,
     duration: float | None = None,
 ) -> Recording:
-    """`channels` count from 1; `start` and `duration` are in seconds. An error in one of the files names that file."""
+    """`channels` count from 1; `start` and `duration` are in seconds. An error in one of the files names that file.
+
+    Without `align`, tracks start together, whatever their stamps and their sound say.
+    """
     if len(paths) > 1 and tracks == join:
         raise UsageError("several files make one recording with either --tracks or --join")
     if not 0 <= start < inf or not (duration is None or duration > 0):
@@ -35,7 +39,7 @@ def open_input(
         for path in paths:
             with naming(path):
                 parts.append(stack.enter_context(open_audio(path)))
-        whole = parts[0] if len(parts) == 1 else _merged(parts, *(line_up(parts) if tracks else _join(parts)))
+        whole = parts[0] if len(parts) == 1 else _merged(parts, *(line_up(parts, align) if tracks else _join(parts)))
         part = _between(_pick(whole, channels) if channels else whole, start, duration)
         return replace(part, close=stack.pop_all().close)
 

@@ -37,11 +37,14 @@ class Stacked(View):
         return np.concatenate([part.read(start, stop) for part in (self.signal, *self.others)])
 
 
-def line_up(tracks: Sequence[Recording]) -> tuple[Signal, int | None, list[str]]:
+def line_up(tracks: Sequence[Recording], align: bool) -> tuple[Signal, int | None, list[str]]:
     """From the earliest start to the latest end, at the highest rate; with its time reference, and warnings."""
     first, rate = tracks[0], max(track.rate for track in tracks)
     starts, warnings = [0.0], []  # in seconds after the first track's
     for index, track in enumerate(tracks[1:], 1):
+        if not align:
+            starts.append(0)
+            continue
         guides = dict.fromkeys([0, index - 1])
         found = (starts[g] + gap for g in guides if (gap := _heard_gap(tracks[g], track)) is not None)
         name, start = display_name(track.path), next(found, None)

@@ -94,6 +94,12 @@ def test_stamps_place_tracks_exactly_unless_the_sound_disagrees(given):
     assert x.shape == X[:2].shape
 
 
+def test_without_aligning_tracks_start_together(given):
+    x, recording = given(stamped(encoded(X[0]), 0), stamped(encoded(X[1, 9000:]), 9000), tracks=True, align=False)
+    np.testing.assert_allclose(x[1, :-9000], X[1, 9000:], atol=1e-6)
+    assert not recording.warnings
+
+
 def test_tracks_of_different_rates_and_depths(given):
     high = soxr.resample(X[1], RATE, 48_000)
     x, recording = given(encoded(X[0], "PCM_16"), encoded(high, rate=48_000), tracks=True)
