@@ -8,6 +8,7 @@ from bsscli.errors import BsscliError, InputError, OutputError, UsageError
 if TYPE_CHECKING:
     from bsscli.pipeline.api import Result, separate
     from bsscli.scoring.metrics.scores import Scores, evaluate
+    from bsscli.simulate.drawing import draw
     from bsscli.simulate.mixing import mix
     from bsscli.simulate.rooms import room
 
@@ -19,6 +20,7 @@ __all__ = [
     "Result",
     "Scores",
     "UsageError",
+    "draw",
     "evaluate",
     "mix",
     "room",
@@ -31,6 +33,7 @@ _HOMES = {
     "separate": "pipeline.api",
     "Scores": "scoring.metrics.scores",
     "evaluate": "scoring.metrics.scores",
+    "draw": "simulate.drawing",
     "mix": "simulate.mixing",
     "room": "simulate.rooms",
 }

@@ -57,7 +57,7 @@ def test_every_option_is_documented(name):
     assert [option.opts for option in options if not words & set(option.opts)] == []
 
 
-@pytest.mark.parametrize("name", ["separate", "evaluate", "mix", "room"])
+@pytest.mark.parametrize("name", ["separate", "evaluate", "mix", "room", "draw"])
 def test_a_public_function_names_every_argument_and_its_example_runs(name, two_talkers):
     function = getattr(bsscli, name)
     assert [word for word in inspect.signature(function).parameters if f"{word}: " not in function.__doc__] == []

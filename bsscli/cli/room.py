@@ -1,15 +1,14 @@
 """bsscli room"""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
 from bsscli.cli.parameters import PATH
-from bsscli.cli.scenes import build, commas, common_options
+from bsscli.cli.scenes import FLAG, Extra, build, commas, common_options
 
 _POINT: dict[str, Any] = {"type": commas, "metavar": "X,Y,Z"}
+_MOVE: dict[str, Any] = {"type": commas, "multiple": True}
 
 
 @click.command(
@@ -31,16 +30,30 @@ _POINT: dict[str, Any] = {"type": commas, "metavar": "X,Y,Z"}
 @click.option(
     "--rir", "responses", multiple=True, type=PATH, help="Measured responses instead; a file for each source."
 )
+@click.option("--furnished", **FLAG, help="Walls scatter and dull the sound, and sources face a way.")
+@click.option("--turns", **FLAG, help="Cut the sources into a conversation.")
+@click.option("--shares", type=commas, metavar="N,N...", help="How much each source says.  [default: the same]")
+@click.option("--overlap", type=float, metavar="P", help="The share of turns that interrupt.  [default: 0.3]")
+@click.option("--sway", type=commas, metavar="M[,M...]", help="Sources drift up to this many metres from their places.")
+@click.option("--walk", "walks", **_MOVE, metavar="K,X,Y,Z[,START,END]", help="Source K walks to this place.")
+@click.option("--reseat", "reseats", **_MOVE, metavar="K,X,Y,Z[,TIME]", help="Source K changes to this seat.")
+@click.option("--handheld", type=float, metavar="M", help="The array drifts up to this many metres, and turns.")
+@click.option("--noise", multiple=True, type=PATH, help="Make the noise of --snr of this; speech gives babble.")
+@click.option("--steady", type=float, metavar="DB", help="Or make it steady, with this slope an octave: -3 is pink.")
+@click.option("--noise-at", **_POINT, help="The position of either.  [default: all round]")
+@click.option("--hiss", type=float, metavar="DB", help="Add each microphone's own noise this far below the mixture.")
+@click.option("--mismatch", type=float, metavar="DB", help="Microphones differ in gain by up to ± this, and in tone.")
+@click.option("--shadow", type=float, metavar="DB", help="They hear treble from behind the array this much lower.")
 @click.option("--plan", is_flag=True, help="Also draw the floor plan, plan.png.")
 @common_options
 def command(plan: bool, **options: Any) -> None:
-    """Record clean sources in a room, and write the mixture, its references, the responses and scene.json."""
+    """Record clean sources in a room, and write the mixture, its references, responses and turns, and scene.json."""
     from bsscli.simulate.rooms import room
 
     build(room, _planner() if plan else None, **options)
 
 
-def _planner() -> Callable[[dict[str, Any], Path], None]:
+def _planner() -> Extra:
     try:
         from bsscli.simulate.plan import draw
     except ImportError:

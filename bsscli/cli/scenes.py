@@ -1,7 +1,6 @@
 """What `mix` and `room` share: their common options, and the way from files to a scene's folder."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,15 +14,21 @@ from bsscli.errors import UsageError
 if TYPE_CHECKING:
     from bsscli.simulate.scene import Scene
 
+Extra = Callable[[dict[str, Any], Path], None]  # adds to a scene's folder
+FLAG: dict[str, Any] = {"is_flag": True, "default": None}  # not given is not the same as false
+
 # An option on the command line also sets aside the entries of --scene that would contradict it.
 _ROOM = ["size", "t60", "mics", "at"]
+_LIFE = ["furnished", "sway", "walks", "reseats", "handheld", "shadow", "noise_at"]
 _REPLACES = {
     "channels": ["matrix"],
     "pan": ["matrix"],
     "nonlinearity": ["amount"],
     "array": ["mics"],
     "preset": _ROOM,
-    "responses": _ROOM,
+    "responses": _ROOM + _LIFE,
+    "noise": ["steady"],
+    "steady": ["noise"],
 }
 
 
@@ -36,9 +41,13 @@ def common_options(command: Callable[..., None]) -> Callable[..., None]:
     options = (
         click.argument("sources", nargs=-1, type=PATH, metavar="SOURCE..."),
         click.option("-o", "--output", required=True, type=PATH, metavar="DIR", help="The folder to write."),
-        click.option("--snr", type=float, metavar="DB", help="Add white noise this far below the mixture."),
+        click.option(
+            "--snr", type=float, metavar="DB", help="Add noise, by default white, this far below the mixture."
+        ),
         click.option("--levels", type=commas, metavar="DB[,DB...]", help="Set the sources' RMS, in dBFS."),
         click.option("--duration", type=float, metavar="S", help="Cut or pad to this.  [default: the longest source]"),
+        click.option("--excerpts", **FLAG, help="Take a seeded part of each source, and repeat a short one."),
+        click.option("--margin", type=float, metavar="S", help="Keep this much quiet at each end."),
         click.option("--rate", type=int, metavar="HZ", help="Resample to this.  [default: the highest source's]"),
         click.option("--seed", type=int, metavar="N", help="Seed of all that is random.  [default: 0]"),
         click.option("--scene", type=PATH, help="Start from this scene.json; other options change it."),
@@ -53,7 +62,7 @@ def common_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def build(
     make: Callable[..., "Scene"],
-    extra: Callable[[dict[str, Any], Path], None] | None = None,
+    extra: Extra | None = None,
     *,
     output: Path,
     scene: Path | None,
@@ -61,9 +70,7 @@ def build(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Call `make` with the options and the opened files, and write its scene. `extra` may add to the folder."""
-    from bsscli.audio.read import naming, open_audio
-    from bsscli.results.folder import staged, write_json
+    """Make and write the scene that the options and --scene describe."""
     from bsscli.simulate import files
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
@@ -72,31 +79,30 @@ def build(
     settings = {name: value for name, value in stored.items() if name not in replaced} | given
     if not settings.get("sources"):
         raise UsageError("name at least one SOURCE file, or a --scene that has some")
-    paths = {key: list(settings[key]) for key in files.PATHS if key in settings}
-    inputs = [path for group in paths.values() for path in group]
-
-    with ExitStack() as stack:
-
-        def opened(path: Path) -> Any:
-            with naming(path):
-                recording = stack.enter_context(open_audio(path))
-            for warning in recording.warnings:
-                console.warn(f"{path}: {warning}")
-            return recording
-
-        settings |= {key: [opened(path) for path in group] for key, group in paths.items()}
-        settings.setdefault("rate", max(source.rate for source in settings["sources"]))
-        with staged(output, files.RECORD, overwrite=overwrite, inputs=inputs) as folder:
-            made = make(**settings)
-            files.write_audio(made, folder)
-            description = files.describe(made, paths, output, __version__)
-            write_json(folder / files.RECORD, description)
-            if extra:
-                extra(description, folder)
+    made, description = write(make, settings, output, overwrite, extra)
     if as_json:
         console.print_json(description)
     else:
         console.say(f"{output / 'mixture.wav'}: {_summary(made)}")
+
+
+def write(
+    make: Callable[..., "Scene"], settings: dict[str, Any], output: Path, overwrite: bool, extra: Extra | None = None
+) -> tuple["Scene", dict[str, Any]]:
+    """Call `make` with the settings and their opened files, and write its scene. Gives that and its scene.json."""
+    from bsscli.results.folder import staged, write_json
+    from bsscli.simulate import files
+
+    paths = {key: list(settings[key]) for key in files.PATHS if key in settings}
+    inputs = [path for group in paths.values() for path in group]
+    with files.opened(settings) as ready, staged(output, files.RECORD, overwrite=overwrite, inputs=inputs) as folder:
+        made = make(**{"rate": max(source.rate for source in ready["sources"])} | ready)
+        files.write_truth(made, folder)
+        description = files.describe(made, paths, output, __version__)
+        write_json(folder / files.RECORD, description)
+        if extra:
+            extra(description, folder)
+    return made, description
 
 
 def _summary(scene: "Scene") -> str:

@@ -10,6 +10,7 @@ from bsscli.arrays import Array
 from bsscli.errors import InputError, UsageError, suggestion
 
 _LARGEST = 1e6
+DAY = 86_400  # seconds: the longest scene
 
 
 def numbers(
@@ -38,6 +39,24 @@ def whole(name: str, value: object, low: int, high: int) -> int:
     return int(checked)
 
 
+def for_each(name: str, value: object, count: int, form: str, low: float, high: float) -> list[float]:
+    """One number for all of `count` sources, or one for each."""
+    given = numbers(name, np.atleast_1d(np.asarray(value, object)).tolist(), (None,), form, low, high)
+    if len(given) not in (1, count):
+        raise UsageError(f"there are {len(given)} {name} for {count} sources; give one, or one for each")
+    return list(map(float, np.broadcast_to(given, count)))
+
+
+def optional(name: str, value: object, low: float, high: float) -> float | None:
+    return None if value is None else number(name, value, low, high)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_ | None):
+        raise UsageError(f"{name} must be true or false, not {reprlib.repr(value)}")
+    return bool(value)
+
+
 def choice(name: str, value: object, known: Collection[str]) -> str:
     if not isinstance(value, str) or value not in known:
         raise UsageError(f"there is no {name} {reprlib.repr(value)}; {suggestion(str(value), list(known))}")
@@ -50,11 +69,11 @@ def at_most_one(**settings: object) -> None:
         raise UsageError(f"{given[0]} and {given[1]} exclude each other; give one of them")
 
 
-def check_size(channels: int, sources: int, length: int, taps: int = 0) -> None:
-    """Refuse a scene past the limits, before it is allocated."""
+def check_size(channels: int, sources: int, length: int, taps: int = 0, moving: int = 0) -> None:
+    """Refuse a scene past the limits, before it is allocated. A source that moves is held at every channel."""
     if channels > limits.MAX_CHANNELS:
         raise UsageError(f"a scene has at most {limits.MAX_CHANNELS} channels, not {channels}")
-    samples = (channels + sources) * length + channels * sources * taps
+    samples = (channels * (1 + moving) + sources) * length + channels * sources * taps
     if samples > limits.MAX_SCENE_SAMPLES:
         raise InputError(
             f"the scene would hold {samples:,} samples, and the limit is {limits.MAX_SCENE_SAMPLES:,}; "

@@ -1,21 +1,44 @@
 """A scene on disk: its audio, and the scene.json from which it can be made again."""
 
-from collections.abc import Collection
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from bsscli.audio.documents import FORMAT, document, seen_from
+from bsscli.audio.read import naming, open_audio
+from bsscli.audio.rttm import TURNS, as_rttm
 from bsscli.audio.write import save
 from bsscli.errors import InputError, suggestion
 from bsscli.simulate.scene import Scene
 
+_log = logging.getLogger("bsscli")
 RECORD = "scene.json"
-PATHS = ("sources", "responses")  # the settings that are lists of files
+PATHS = ("sources", "responses", "noise")  # the settings that are lists of files
 _REMARKS = ("format", "version", "command", "measured", "files")  # written for readers; they do not shape a scene
 
 
-def write_audio(scene: Scene, folder: Path) -> None:
-    """32-bit float, one source at a time."""
+@contextmanager
+def opened(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The settings with a recording in place of each path."""
+    with ExitStack() as stack:
+
+        def recording(path: Any) -> Any:
+            if not isinstance(path, Path):
+                return path
+            with naming(path):
+                found = stack.enter_context(open_audio(path))
+            for warning in found.warnings:
+                _log.warning("%s: %s", path, warning)
+            return found
+
+        yield settings | {key: list(map(recording, settings[key])) for key in PATHS if settings.get(key) is not None}
+
+
+def write_truth(scene: Scene, folder: Path) -> None:
+    """The turns, and the audio as 32-bit float, one source at a time."""
+    (folder / TURNS).write_text(as_rttm(scene.turns, "mixture"), encoding="ascii", newline="")
     save(folder / "mixture.wav", scene.mixture, scene.rate)
     parts = {"references": scene.reference}
     if scene.description["command"] == "room":

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bsscli import limits
-from bsscli.arrays import Array
+from bsscli.arrays import TINY, Array
 from bsscli.errors import UsageError
 from bsscli.simulate import checks
 
@@ -25,6 +25,24 @@ def inside(what: str, given: ArrayLike, size: Array) -> Array:
 def check_apart(places: Array, mics: Array) -> None:
     for source, mic in np.argwhere(distances(places, mics) < _CLOSEST)[:1]:
         raise UsageError(f"source {source + 1} is within {_CLOSEST * 100:g} cm of microphone {mic + 1}; move one away")
+
+
+def check_room_to_move(what: str, points: Array, reach: float, size: Array) -> None:
+    if np.any((points <= reach) | (points >= size - reach)):
+        raise UsageError(f"{what} would leave the room as it moves; keep it further from the walls")
+
+
+def check_passes(what: str, start: Array, end: Array, reach: float, mics: Array) -> None:
+    for mic in np.flatnonzero(clearance(start, end, mics) < reach + _CLOSEST)[:1]:
+        raise UsageError(f"{what} could come within {_CLOSEST * 100:g} cm of microphone {mic + 1}; move one away")
+
+
+def clearance(start: Array, end: Array, points: Array) -> Array:
+    """How near the straight way from `start` to `end` comes to each of the points."""
+    way = end - start
+    nearest = start + np.clip((points - start) @ way / (way @ way + TINY), 0, 1)[:, None] * way
+    lengths: Array = np.linalg.norm(points - nearest, axis=1)
+    return lengths
 
 
 def distances(a: Array, b: Array) -> Array:

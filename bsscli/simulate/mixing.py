@@ -11,8 +11,12 @@ from bsscli import limits
 from bsscli.arrays import Array, unit
 from bsscli.errors import UsageError
 from bsscli.simulate import checks
-from bsscli.simulate.scene import Chance, Scene, record
+from bsscli.simulate.diffuse import tails
+from bsscli.simulate.noise import Noise
+from bsscli.simulate.scene import Scene, record
 from bsscli.simulate.sources import Cast, Sources
+
+_PRE_DELAY = (0.005, 0.04)  # seconds before a reverb sets in
 
 
 def mix(
@@ -24,12 +28,16 @@ def mix(
     pan: ArrayLike | None = None,
     nonlinearity: str | None = None,
     amount: float | None = None,
+    reverb: float | None = None,
+    t60: float | None = None,
     snr: float | None = None,
     levels: ArrayLike | None = None,
     duration: float | None = None,
+    excerpts: bool = False,
+    margin: float | None = None,
     seed: int = 0,
 ) -> Scene:
-    """Mix sources by gains alone, without delays or echoes.
+    """Mix sources by gains, as on a mixing desk.
 
     Args:
         sources: Clean clips, as an array (source, sample) or a list.
@@ -39,9 +47,13 @@ def mix(
         pan: Or place each source in stereo, from -1 (left) to 1 (right).
         nonlinearity: "exp" distorts the sources; "tanh" and "clip" distort the mixture.
         amount: The peak inside exp or tanh, or the share of samples to clip.
+        reverb: Add a studio's reverb at this level in dB, relative to the dry sound.
+        t60: The seconds in which that decays by 60 dB; by default 1.
         snr: Add white noise this many dB below the mixture.
         levels: The sources' RMS in dBFS: one for all, or one for each.
         duration: Cut or pad to this many seconds; by default the longest source's.
+        excerpts: Take a seeded part of each source, and repeat one that is too short.
+        margin: Seconds of quiet at each end.
         seed: Decides all that is random.
 
     Returns:
@@ -55,7 +67,8 @@ def mix(
         >>> bsscli.mix(talkers, 16_000, pan=[-0.5, 0.5], duration=2).references.shape
         (2, 2, 32000)
     """
-    cast, chance = Cast.of(sources, rate, duration, levels), Chance.of(seed, snr)
+    cast = Cast.of(sources, rate, duration, levels, seed, excerpts, margin)
+    noise = Noise.of(cast, snr)
     checks.at_most_one(channels=channels, matrix=matrix, pan=pan)
     if matrix is not None:
         form = f"a row for each channel, with a number for each of the {len(cast)} sources"
@@ -67,7 +80,7 @@ def mix(
         gains = np.sin(np.pi / 4 * np.stack([1 - places, 1 + places]))  # constant power
     else:
         rows = checks.whole("channels", max(len(cast), 2) if channels is None else channels, 1, limits.MAX_CHANNELS)
-        gains = _random_matrix(rows, len(cast), chance.rng("matrix"))
+        gains = _random_matrix(rows, len(cast), cast.chance.rng("matrix"))
     checks.check_size(len(gains), len(cast), cast.length)
 
     stages = {}
@@ -78,7 +91,26 @@ def mix(
     elif amount is not None:
         raise UsageError("amount is the strength of a nonlinearity; choose one too")
     settings = {"mixing_matrix": gains.tolist(), "nonlinearity": nonlinearity, "amount": amount}
-    return record("mix", cast, gains.T[:, :, None], chance, settings, {}, **stages)
+    responses = gains.T[:, :, None]
+    if reverb is not None:
+        reverb = checks.number("reverb", reverb, -100, 20)
+        t60 = 1.0 if t60 is None else checks.number("t60", t60, 0.1, limits.MAX_T60)
+        responses = _with_reverb(gains, reverb, t60, cast)
+        settings |= {"reverb": reverb, "t60": t60}
+    elif t60 is not None:
+        raise UsageError("t60 is the decay of a reverb; give its level too")
+    return record("mix", cast, cast.signals(), responses, noise.under, settings | noise.settings, {}, {}, **stages)
+
+
+def _with_reverb(gains: Array, level: float, t60: float, cast: Cast) -> Array:
+    """(source, channel, tap): the gains, and after a short delay a tail that no two channels share."""
+    (channels, sources), taps, rng = gains.shape, round(t60 * cast.rate), cast.chance.rng("reverb")
+    checks.check_size(channels, sources, cast.length, taps)
+    wet = tails(rng, sources, channels, cast.rate, taps, t60, treble=rng.uniform(0.5, 1))
+    wet[..., : round(rng.uniform(*_PRE_DELAY) * cast.rate)] = 0
+    wet *= (10 ** (level / 20) * np.linalg.norm(gains, axis=0) / np.linalg.norm(wet, axis=(1, 2)))[:, None, None]
+    wet[..., 0] = gains.T
+    return wet
 
 
 def _random_matrix(channels: int, sources: int, rng: np.random.Generator) -> Array:

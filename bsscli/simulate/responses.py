@@ -14,7 +14,7 @@ import soxr
 from bsscli.arrays import TINY, Array, decibels, unit
 from bsscli.errors import UsageError
 from bsscli.kernels.threads import each
-from bsscli.simulate.scene import convolve
+from bsscli.simulate.filters import convolve
 
 SPEED_OF_SOUND = 343.0
 _EXACT_IMAGES = 100_000  # the nearest images are all there; a long decay in a small room would need billions

@@ -1,5 +1,7 @@
 """Convolutive mixtures: sources in a simulated room, or heard through measured responses."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,12 @@ from bsscli import limits
 from bsscli.arrays import Array
 from bsscli.errors import InputError, UsageError
 from bsscli.simulate import checks, layout
-from bsscli.simulate.responses import decay_times, simulate, taps
-from bsscli.simulate.scene import Chance, Scene, record
+from bsscli.simulate.chance import Chance
+from bsscli.simulate.noise import Noise
+from bsscli.simulate.responses import decay_times
+from bsscli.simulate.scene import Scene, record
 from bsscli.simulate.sources import Cast, Sources, as_signals, name_of, read
+from bsscli.simulate.spaces import Space, simulated
 
 _OFFICE: dict[str, Any] = {"size": [6, 5, 3], "t60": 0.3}
 PRESETS: dict[str, dict[str, Any]] = {
@@ -36,9 +41,25 @@ def room(
     at: ArrayLike | None = None,
     preset: str | None = None,
     responses: Sources | None = None,
+    furnished: bool = False,
+    turns: bool = False,
+    shares: ArrayLike | None = None,
+    overlap: float | None = None,
+    sway: ArrayLike | None = None,
+    walks: Sequence[ArrayLike] | None = None,
+    reseats: Sequence[ArrayLike] | None = None,
+    handheld: float | None = None,
     snr: float | None = None,
+    noise: Sources | None = None,
+    steady: float | None = None,
+    noise_at: ArrayLike | None = None,
+    hiss: float | None = None,
+    mismatch: float | None = None,
+    shadow: float | None = None,
     levels: ArrayLike | None = None,
     duration: float | None = None,
+    excerpts: bool = False,
+    margin: float | None = None,
     seed: int = 0,
 ) -> Scene:
     """Record sources in a simulated room, or through measured responses. Places are metres from a corner.
@@ -54,13 +75,30 @@ def room(
         at: The sources' places, (source, 3); by default seeded.
         preset: A named room, which fills in what is not given.
         responses: Measured responses, (channel, tap) for each source, in place of all the above.
-        snr: Add white noise this many dB below the mixture.
+        furnished: Walls that scatter and dull the sound, and sources that face a way. Movement and shadow imply it.
+        turns: Cut the sources into a conversation.
+        shares: How much each of them says.
+        overlap: The share of turns that interrupt; by default 0.3.
+        sway: How far the sources drift from their places: one for all, or one for each.
+        walks: Rows of a source's number from 1, its goal (x, y, z), and optionally the start and end in seconds.
+        reseats: The same with one time, at which the source falls silent for a second and changes its seat.
+        handheld: How far the array drifts.
+        snr: Add noise this many dB below the mixture. By default it is white, and each channel has its own.
+        noise: Clips to make that noise of. Speech gives babble.
+        steady: Or steady noise whose spectrum has this slope, in dB an octave.
+        noise_at: The place of either; by default it comes from all round.
+        hiss: Also add each microphone's own white noise, this many dB below the mixture.
+        mismatch: The microphones' gains differ by up to ± this many dB, and their responses a little.
+        shadow: A microphone hears treble from the far side of the array this many dB lower.
         levels: The sources' RMS in dBFS at 1 m: one for all, or one for each.
-        duration: Cut or pad to this many seconds; by default the longest source's.
+        duration: Cut or pad to this many seconds; by default the longest source's, or all the turns'.
+        excerpts: Take a seeded part of each source, and repeat one that is too short.
+        margin: Seconds of quiet at each end.
         seed: Decides all that is random.
 
     Returns:
-        A scene with `mixture` (channel, sample), `references` (source, channel, sample), `rate` and `description`.
+        A scene with `mixture` and `noise` (channel, sample), `references` (source, channel, sample), `turns`,
+        `rate` and `description`.
 
     Raises:
         InputError: A source is silent or not finite.
@@ -70,20 +108,26 @@ def room(
         >>> bsscli.room(talkers, 16_000, t60=0.2, array="circular:3", duration=2).mixture.shape
         (3, 32000)
     """
-    cast, chance = Cast.of(sources, rate, duration, levels), Chance.of(seed, snr)
-    geometry = {"size": size, "t60": t60, "mics": mics, "array": array, "centre": centre, "at": at}
+    cast = Cast.of(sources, rate, duration, levels, seed, excerpts, margin, turns, shares, overlap)
+    background = Noise.of(cast, snr, hiss, noise, steady, noise_at)
+    mismatch = checks.optional("mismatch", mismatch, 0, 20) or 0.0
+    geometry = _given(size=size, t60=t60, mics=mics, array=array, centre=centre, at=at)
+    life = _given(sway=sway, walks=walks, reseats=reseats, handheld=handheld, shadow=shadow)
+    life |= {"furnished": True} if checks.flag("furnished", furnished) else {}
     if responses is not None:
-        for name, value in (geometry | {"preset": preset}).items():
-            checks.at_most_one(responses=responses, **{name: value})
-        filters, settings, measured = _measured(responses, cast), {}, {}
+        checks.at_most_one(responses=responses, preset=preset, noise_at=noise_at, **geometry, **life)
+        space = Space(cast, mismatch, _measured(responses, cast))
     else:
-        settings = _arrange({k: v for k, v in geometry.items() if v is not None}, preset, len(cast), chance)
-        box, places, points = (np.array(settings[name]) for name in ("size", "at", "mics"))
-        checks.check_size(len(points), len(cast), cast.length, taps(box, settings["t60"], cast.rate))
-        filters, absorption = simulate(box, settings["t60"], places, points, cast.rate, chance.seed)
-        measured = {"absorption": absorption.round(5).tolist()}
-    measured["t30"] = [round(float(decay_times(response, cast.rate)[0]), 4) for response in filters]
-    return record("room", cast, filters, chance, settings, measured)
+        space = simulated(cast, mismatch, _arrange(geometry, preset, len(cast), cast.chance), noise_at, **life)
+    dry = space.sources()
+    filters, moved = space.microphones.hear(space.responses[: len(cast)]), space.moved(dry)
+    measured = space.measured | {"t30": [round(float(decay_times(h, cast.rate)[0]), 4) for h in filters]}
+    settings = space.settings | ({"mismatch": mismatch} if mismatch else {}) | background.settings
+    return record("room", cast, dry, filters, partial(background.under, space=space), settings, measured, moved)
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _arrange(given: dict[str, Any], preset: str | None, count: int, chance: Chance) -> dict[str, Any]:

@@ -2,7 +2,10 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from math import ceil
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +13,11 @@ from numpy.typing import ArrayLike
 from bsscli import limits
 from bsscli.arrays import Array
 from bsscli.audio.resample import resampled
-from bsscli.dsp.signal import InMemory, Signal
+from bsscli.dsp.signal import InMemory, Signal, Window
 from bsscli.errors import InputError, UsageError
 from bsscli.simulate import checks
+from bsscli.simulate.chance import Chance, Rng
+from bsscli.simulate.turns import Conversation, Phrase
 
 _log = logging.getLogger("bsscli")
 Sources = Sequence[ArrayLike | Signal] | Array  # each is (sample,) or (channel, sample), or knows its own rate
@@ -20,45 +25,98 @@ Sources = Sequence[ArrayLike | Signal] | Array  # each is (sample,) or (channel,
 
 @dataclass(frozen=True)
 class Cast:
-    """The checked sources of a scene. Nothing is read until `signals` is called."""
+    """The checked sources of a scene, and when they sound. Nothing is read until it is needed."""
 
     originals: list[Signal]
     rate: int
     duration: float | None
     levels: list[float] | None  # RMS in dBFS
+    chance: Chance
+    excerpts: bool
+    margin: float  # seconds of quiet at each end
+    conversation: Conversation | None
 
     @classmethod
-    def of(cls, sources: Sources, rate: int, duration: float | None, levels: ArrayLike | None) -> "Cast":
+    def of(
+        cls,
+        sources: Sources,
+        rate: int,
+        duration: float | None,
+        levels: ArrayLike | None,
+        seed: int,
+        excerpts: bool,
+        margin: float | None,
+        turns: bool = False,
+        shares: ArrayLike | None = None,
+        overlap: float | None = None,
+    ) -> "Cast":
         rate = checks.whole("rate", rate, limits.MIN_RATE, limits.MAX_RATE)
         originals = as_signals("source", sources, rate)
-        if duration is not None:
-            duration = checks.number("duration", duration, limits.MIN_SECONDS, 86_400)
-        if levels is None:
-            return cls(originals, rate, duration, None)
-        each = checks.numbers("levels", np.atleast_1d(np.asarray(levels, object)).tolist(), (None,), "dBFS", -120, 0)
-        if len(each) not in (1, len(originals)):
-            raise UsageError(f"there are {len(each)} levels for {len(originals)} sources; give one, or one for each")
-        return cls(originals, rate, duration, np.broadcast_to(each, len(originals)).tolist())
+        duration = checks.optional("duration", duration, limits.MIN_SECONDS, checks.DAY)
+        return cls(
+            originals,
+            rate,
+            duration,
+            None if levels is None else checks.for_each("levels", levels, len(originals), "dBFS", -120, 0),
+            Chance.of(seed),
+            checks.flag("excerpts", excerpts),
+            checks.optional("margin", margin, 0, ((duration or checks.DAY) - limits.MIN_SECONDS) / 2) or 0,
+            Conversation.of(len(originals), turns, shares, overlap),
+        )
 
     def __len__(self) -> int:
         return len(self.originals)
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """For scene.json."""
+        turns = {"turns": True, **asdict(self.conversation)} if self.conversation else {}
+        timing = {"excerpts": self.excerpts, "margin": self.margin}
+        usual = {"rate": self.rate, "duration": self.duration, "levels": self.levels}
+        return usual | {name: value for name, value in timing.items() if value} | turns
+
+    @property
     def length(self) -> int:
-        """The duration asked for, or else the longest source's, in samples."""
-        seconds = self.duration or max(source.length / source.rate for source in self.originals)
-        return max(1, round(seconds * self.rate))
+        """In samples: the duration asked for, or else the margins and the longest source or the whole conversation."""
+        if self.conversation and not self.duration:
+            return max(start + len(samples) for _, start, samples in self._turns) + 2 * self._quiet
+        return self._span + 2 * self._quiet
 
     def signals(self) -> Array:
         """(source, sample), float32. A source that ends early is followed by silence."""
         signals = np.zeros((len(self), self.length), np.float32)
-        for k, original in enumerate(self.originals):
-            name = name_of(original, "source", k)
-            signal = _mono(read(original, name, self.rate, self.length), name)
-            if self.levels:
-                signal = signal * (10 ** (self.levels[k] / 20) / rms(signal))
-            signals[k, : len(signal)] = signal
+        inner = signals[:, self._quiet : self.length - self._quiet]
+        for k, start, samples in self._turns or (Phrase(k, 0, self._clip(k)) for k in range(len(self))):
+            place = inner[k, start : start + len(samples)]
+            place[:] = samples[: len(place)]
         return signals
+
+    @property
+    def _quiet(self) -> int:
+        return round(self.margin * self.rate)
+
+    @property
+    def _span(self) -> int:
+        """The most samples that are taken of a clip."""
+        if self.duration:
+            return max(1, round(self.duration * self.rate) - 2 * self._quiet)
+        return max(1, round(max(source.length / source.rate for source in self.originals) * self.rate))
+
+    @cached_property
+    def _turns(self) -> list[Phrase]:
+        if not self.conversation:
+            return []
+        checks.check_size(0, len(self), self._span)
+        clips, length = [self._clip(k) for k in range(len(self))], self._span if self.duration else None
+        return list(self.conversation.phrases(clips, self.rate, length, self.chance.rng("turns")))
+
+    def _clip(self, k: int) -> Array:
+        original, name = self.originals[k], name_of(self.originals[k], "source", k)
+        if self.excerpts:
+            clip = np.resize(excerpt(original, name, self.rate, self._span, self.chance.rng(f"part {k}")), self._span)
+        else:
+            clip = _mono(read(original, name, self.rate, self._span), name)
+        return clip * (10 ** (self.levels[k] / 20) / rms(clip)) if self.levels else clip
 
 
 def as_signals(what: str, given: Sources, rate: int) -> list[Signal]:
@@ -97,6 +155,12 @@ def read(signal: Signal, name: str, rate: int, most: int) -> Array:
         raise InputError(f"{name}: the part that the scene would use is silent")
     converted = resampled(InMemory(x.astype(np.float32, copy=False), signal.rate), rate)
     return converted.read(0, min(converted.length, most))
+
+
+def excerpt(signal: Signal, name: str, rate: int, most: int, rng: Rng) -> Array:
+    """Up to `most` samples in one channel, from a random start."""
+    spare = max(0, signal.length - ceil(most * signal.rate / rate))
+    return _mono(read(Window(signal, int(rng.integers(spare + 1)), signal.length), name, rate, most), name)
 
 
 def rms(x: Array) -> float:
