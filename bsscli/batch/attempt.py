@@ -1,67 +1,88 @@
 """Doing a job. It runs the same here, in a worker or on a cluster."""
 
-import hashlib
-import json
 import traceback
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bsscli.batch.job import REPORT, STDIN, Done, Job, failed
+from bsscli.batch.job import REPORT, Done, Job, failed
 from bsscli.errors import BsscliError
-from bsscli.results import interrupts
+from bsscli.results import interrupts, outdated
 from bsscli.results.folder import read_record, recover, staged, write_json
 
 if TYPE_CHECKING:
-    from bsscli.pipeline.report import Report
+    from bsscli.scoring.layout import Truth
 
 
 def attempt(job: Job, progress: Callable[[str, float], None] = lambda stage, share: None) -> Done:
     """Do a job. Only an interrupt escapes, so that one bad file does not stop the rest."""
+    notes: list[str] = []
     try:
-        return _do(job, progress)
-    except BsscliError as error:
-        return failed(str(error), error.exit_status)
-    except OSError as error:
-        return failed(f"{error.filename or job.name}: {error.strerror}")
-    except MemoryError:
-        return failed(f"{job.name}: there is not enough memory to separate it")
+        done = _do(job, progress, notes)
     except Exception as error:
-        interrupts.check()
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        return failed(f"{job.name}: a fault in bsscli: {error!r} at {frame.filename}:{frame.lineno}")
+        done = failed(_cause(error, job), error.exit_status if isinstance(error, BsscliError) else 1)
+    return done._replace(notes=notes)
 
 
-def _do(job: Job, progress: Callable[[str, float], None]) -> Done:
-    references = _reference_files(job)
-    request = _fingerprint(job, references)
-    recover(job.folder, REPORT)
-    earlier = read_record(job.folder / REPORT) or {}
-    current = earlier.get("request") == request and None not in request["input_sha256"]
-    # Under "refuse" there was no result when the run began, so a current one is that of a worker since lost.
-    if current and job.existing != "overwrite" and all((job.folder / name).is_file() for name in earlier["files"]):
-        return Done("kept", earlier)
-
-    with staged(job.folder, REPORT, overwrite=job.existing != "refuse", inputs=[*job.paths, *references]) as folder:
-        write_json(folder / REPORT, {**_produce(job, folder, progress), "request": request})
-    return Done("separated", read_record(job.folder / REPORT) or {})
+def _cause(error: Exception, job: Job) -> str:
+    interrupts.check()
+    if isinstance(error, BsscliError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename or job.name}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return f"{job.name}: there is not enough memory for it"
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{job.name}: a fault in bsscli: {error!r} at {'/'.join(Path(frame.filename).parts[-2:])}:{frame.lineno}"
 
 
-def _produce(job: Job, folder: Path, progress: Callable[[str, float], None]) -> "Report":
+def _do(job: Job, progress: Callable[[str, float], None], notes: list[str]) -> Done:
+    from bsscli.batch import earlier
+
+    truth = job.truth()
+    references = truth.files if truth else []
+    request = earlier.fingerprint(job, references)
+    recover(job.folder, REPORT, notes)
+    if job.existing != "overwrite" and (report := read_record(job.folder / REPORT)):
+        # Under "refuse" there was no result when the run began, so a current one is that of a worker since lost.
+        if earlier.is_current(job.folder, report, request):
+            return Done("kept" if job.existing == "resume" else "separated", report)
+        earlier.check_same_recording(job, report, request)
+
+    inputs = [*job.paths, *references, *job.needed]
+    with staged(job.folder, REPORT, overwrite=job.existing != "refuse", inputs=inputs, notes=notes) as folder:
+        write_json(folder / REPORT, _produce(job, truth, folder, progress) | {"request": request})
+        outdated.retire(job.folder)
+    report = read_record(job.folder / REPORT) or {}
+    return Done("separated", report, report.get("error"), int("error" in report))
+
+
+def _produce(job: Job, truth: "Truth | None", folder: Path, progress: Callable[[str, float], None]) -> dict[str, Any]:
     """Write the result's files into `folder`, and return its report."""
-    from bsscli.audio.documents import seen_from
     from bsscli.audio.recording import naming
+    from bsscli.batch.earlier import input_names
     from bsscli.repair.assemble import open_input
     from bsscli.results.write import write_tracks
 
-    request = job.request
+    request, lacks = job.request, dict[str, str]()
+
+    @contextmanager
+    def extra(stage: str, what: str) -> Iterator[None]:
+        """A step whose failure must not cost the separation."""
+        progress(stage, 1)
+        try:
+            yield
+        except Exception as error:
+            lacks.setdefault("error", f"{_cause(error, job)} (the tracks are written, but without {what})")
+
     paths = [str(path) for path in job.paths]
     with (
         naming(paths[0]),
         open_input(
             paths,
             tracks=request.tracks,
+            align=request.align,
             join=request.join,
             channels=request.channels,
             start=request.start,
@@ -69,47 +90,18 @@ def _produce(job: Job, folder: Path, progress: Callable[[str, float], None]) -> 
         ) as recording,
     ):
         report = write_tracks(recording, request.settings, folder, request.flac, progress)
-        files = ["stdin" if path == STDIN else seen_from(job.folder, path) for path in job.paths]
-        report["input"] = {"files": files, "start_seconds": request.start} | recording.facts | report["input"]
-        if job.references:
+        facts = {"files": input_names(job), "start_seconds": request.start}
+        report["input"] = facts | recording.facts | report["input"]
+        if truth:
             from bsscli.scoring.results import add_scores
 
-            progress("scoring", 1)
-            add_scores(report, folder, recording, job.references, job.place)
+            with extra("scoring", "scores"):
+                add_scores(report, folder, recording, truth, job.place.as_posix())
         if request.html:
             from bsscli.results.pages.result import write_result_page
+            from bsscli.results.sharing import Scope
 
-            progress("drawing", 1)
-            write_result_page(folder, report, recording, Path(job.name).name)
-    return report
-
-
-def _fingerprint(job: Job, references: list[Path]) -> dict[str, Any]:
-    """All that a result depends on. Inputs count by content, so copying or touching them changes nothing."""
-    options = asdict(job.request)
-    facts = options.pop("settings") | options
-    if isinstance(index := facts["mic"], int):
-        facts["mic"] = job.request.channels[index] if job.request.channels else index + 1
-    facts["input_sha256"] = [_digest(path) for path in job.paths]
-    facts["references_sha256"] = [_digest(path) for path in references]
-    as_stored: dict[str, Any] = json.loads(json.dumps(facts))
-    return as_stored
-
-
-def _reference_files(job: Job) -> list[Path]:
-    if not job.references:
-        return []
-    from bsscli.scoring.results import reference_files
-
-    return reference_files(job.references, job.place)
-
-
-def _digest(path: Path) -> str | None:
-    """None for a pipe, which can be read only once, and for a file whose fault the reader will name."""
-    try:
-        if path == STDIN or not path.is_file():
-            return None
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return None
+            with extra("drawing", "a page"):
+                shown = Scope([*job.paths, job.references]).document(report)
+                write_result_page(folder, shown, recording, Path(job.name).name)
+    return {**report, **lacks}

@@ -21,21 +21,27 @@ def on_cluster(address: str, jobs: Sequence[Job], progress: Progress) -> Results
     if any(STDIN in job.paths for job in jobs):
         raise UsageError("a cluster cannot read standard input; save it to a file that the workers can reach")
     with _connect(address) as client:
-        from distributed import as_completed
+        try:
+            if not client.nthreads():
+                logging.getLogger("bsscli").warning("the scheduler at %s has no workers yet; waiting for one", address)
+            yield from _gathered(client, jobs)
+        except Exception as error:
+            if client.status == "running" and not isinstance(error, (CancelledError, OSError)):
+                raise
+            raise BsscliError(f"lost the scheduler at {address}; run again with --resume") from None
 
-        if not client.nthreads():
-            logging.getLogger("bsscli").warning("the scheduler at %s has no workers yet; waiting for one", address)
-        futures = client.map(_attempt, [job.absolute() for job in jobs], pure=False)
-        waiting = dict(zip(futures, jobs, strict=True))
-        for future in as_completed(futures, loop=client.loop):
-            job = waiting.pop(future)
-            try:
-                done = future.result()
-            except (CancelledError, OSError):
-                raise BsscliError(f"lost the scheduler at {address}; run again with --resume") from None
-            except Exception as error:  # such as a job that has killed several workers
-                done = failed(f"{job.name}: the cluster gave it up: {error}")
-            yield job, done
+
+def _gathered(client: Any, jobs: Sequence[Job]) -> Results:
+    from distributed import as_completed
+
+    futures = client.map(_attempt, [job.absolute() for job in jobs], pure=False)
+    waiting = dict(zip(futures, jobs, strict=True))
+    for future in as_completed(futures, loop=client.loop):
+        job = waiting.pop(future)
+        if future.status == "error":  # such as a job that has killed several workers
+            yield job, failed(f"{job.name}: the cluster gave it up: {future.exception()}")
+        else:
+            yield job, future.result()
 
 
 def _connect(address: str) -> Any:
@@ -44,7 +50,8 @@ def _connect(address: str) -> Any:
         from distributed.comm.addressing import resolve_address
     except ImportError:
         raise missing_extra("cluster", "--scheduler") from None
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its tracebacks only repeat the errors given here
+    for name in ("distributed", "distributed.client", "tornado.application"):  # Dask gives each a level of its own
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # their tracebacks only repeat the errors given here
     try:
         resolve_address(address)  # given a malformed one, the client hangs at exit, or starts a cluster
         return Client(address, set_as_default=False)

@@ -1,11 +1,14 @@
 """A job is one recording and the folder for its result."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from bsscli.pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from bsscli.scoring.layout import Truth
 
 REPORT = "report.json"
 STDIN = Path("-")
@@ -13,7 +16,7 @@ STDIN = Path("-")
 
 @dataclass(frozen=True)
 class Request:
-    """The options that shape a result. A result made with others is stale."""
+    """The options that shape a result. A result made with others is stale; a new option's default must change none."""
 
     settings: Settings
     tracks: bool = False
@@ -23,6 +26,7 @@ class Request:
     duration: float | None = None
     flac: bool = False
     html: bool = False
+    align: bool = True
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Job:
     references: Path | None = None
     existing: Literal["refuse", "resume", "overwrite"] = "refuse"  # what to do about an earlier result
     place: Path = Path()  # of the result under `out`, and of its references in a mirrored tree
+    needed: tuple[Path, ...] = ()  # files of the earlier result that other jobs read
 
     @property
     def folder(self) -> Path:
@@ -42,19 +47,26 @@ class Job:
     def name(self) -> str:
         return "stdin" if self.paths[0] == STDIN else str(self.paths[0])
 
+    def truth(self) -> "Truth | None":
+        if not self.references:
+            return None
+        from bsscli.scoring.layout import truth_for
+
+        return truth_for(self.references, self.place, self.paths[0].absolute().parent.name)
+
     def absolute(self) -> "Job":
         """The job for a worker whose working directory is another."""
         references = self.references and self.references.absolute()
-        paths = tuple(path.absolute() for path in self.paths)
-        return replace(self, paths=paths, out=self.out.absolute(), references=references)
+        paths, needed = (tuple(path.absolute() for path in group) for group in (self.paths, self.needed))
+        return replace(self, paths=paths, out=self.out.absolute(), references=references, needed=needed)
 
 
-@dataclass(frozen=True)
-class Done:
+class Done(NamedTuple):
     status: Literal["separated", "kept", "failed"]
     report: dict[str, Any]  # empty after a failure
-    error: str | None = None
+    error: str | None = None  # also of a result that lacks its scores or its page
     exit_status: int = 0
+    notes: Sequence[str] = ()  # of files that were set aside
 
 
 def failed(error: str, exit_status: int = 1) -> Done:

@@ -6,17 +6,16 @@ from typing import Any
 
 from bsscli import __version__
 from bsscli.batch.job import Done, Job
-from bsscli.results.folder import staged, write_json
+from bsscli.results.folder import files_of, staged, write_json
+from bsscli.results.outdated import INDEX, SUMMARY
+from bsscli.results.sharing import Scope
 
-SUMMARY = "summary.json"
-INDEX = "index.html"
 STATUSES = ("separated", "kept", "failed")
 
 
 def entry(job: Job, done: Done) -> dict[str, Any]:
     """A recording's line in the summary. Its confidence is that of its least confident source."""
     sources = done.report.get("sources", [])
-    scores = [source["scores"]["si_sdr"] for source in sources if source.get("scores", {}).get("si_sdr") is not None]
     return {
         "input": job.name,
         "folder": job.place.as_posix(),
@@ -25,7 +24,7 @@ def entry(job: Job, done: Done) -> dict[str, Any]:
         "method": done.report.get("method"),
         "sources": len(sources) or None,
         "confidence": min((source["confidence"] for source in sources), default=None),
-        "si_sdr": sum(scores) / len(scores) if scores else None,
+        "si_sdr": done.report.get("scores", {}).get("si_sdr"),
         "warnings": done.report.get("warnings", []),
     }
 
@@ -41,10 +40,14 @@ def summarise(entries: Sequence[dict[str, Any]], seconds: float) -> dict[str, An
     }
 
 
-def save(summary: dict[str, Any], out: Path, html: bool) -> None:
-    with staged(out, SUMMARY, overwrite=True) as folder:
+def save(summary: dict[str, Any], whole: Job) -> Path | None:
+    """Returns the file to open. A run without any result writes one only in place of an earlier run's."""
+    if summary["failed"] == len(summary["results"]) and not files_of(whole.out / SUMMARY):
+        return None
+    with staged(whole.out, SUMMARY, overwrite=True) as folder:
         write_json(folder / SUMMARY, summary)
-        if html:
+        if whole.request.html:
             from bsscli.results.pages.index import write_batch_index
 
-            write_batch_index(folder / INDEX, summary)
+            write_batch_index(folder / INDEX, Scope([*whole.paths, whole.out, whole.references]).document(summary))
+    return whole.out / (INDEX if whole.request.html else SUMMARY)

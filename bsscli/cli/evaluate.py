@@ -2,6 +2,8 @@
 
 import logging
 import math
+import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +20,7 @@ if TYPE_CHECKING:
 GATE_MISSED = 3
 _TITLES = {"sdr": "SDR", "isr": "ISR", "sir": "SIR", "sar": "SAR", "si_sdr": "SI-SDR"}
 _TITLES |= {f"{name}_improvement": f"{_TITLES[name]}i" for name in ("sdr", "sir", "si_sdr")}
-_TITLES |= {"pcc": "PCC", "nmse": "NMSE"}
+_TITLES |= {"pcc": "PCC", "nmse": "NMSE", "der": "DER"}
 _SECONDS = click.FloatRange(0.001, 1e6)
 _EXAMPLES = """\b
 Examples:
@@ -52,7 +54,7 @@ _FILE: dict[str, Any] = {"metavar": "FILE", "type": parameters.PATH}
 @click.command("evaluate", epilog=_EXAMPLES, short_help="Score separated sources against the true ones.")
 @click.argument("references", type=parameters.PATH)
 @click.argument("estimates", type=parameters.PATH)
-@click.option("--mixture", **_FILE, help="For the improvements. Default: mixture.* beside the references.")
+@click.option("--mixture", **_FILE, help="For the improvements. Default: mixture.* or mix*/ with the references.")
 @click.option("--mic", type=click.IntRange(1), metavar="N", help="Compare at this channel, not the report's.")
 @click.option("--window", type=_SECONDS, callback=parameters.seconds, metavar="S", help="Also score every S seconds.")
 @click.option(
@@ -66,8 +68,16 @@ _FILE: dict[str, Any] = {"metavar": "FILE", "type": parameters.PATH}
     shell_complete=parameters.completing(["bsscli", "mir_eval"]),
     help="Who computes BSS Eval.",
 )
+@click.option(
+    "--collar",
+    metavar="S",
+    type=click.FloatRange(0, 60),
+    default=0.25,
+    callback=parameters.seconds,
+    help="Seconds that DER forgives on each side of a turn's ends. Default: 0.25.",
+)
 @click.option("--min", "least", **_LIMIT, help="Exit with 3 if any source scores less.")
-@click.option("--max", "most", **_LIMIT, help="The same for nmse and mixing_error, where lower is better.")
+@click.option("--max", "most", **_LIMIT, help="The same for nmse, mixing_error and der, where lower is better.")
 @click.option("--baseline", **_FILE, help="Exit with 3 if any score is worse than in this file.")
 @click.option(
     "--tolerance",
@@ -75,7 +85,7 @@ _FILE: dict[str, Any] = {"metavar": "FILE", "type": parameters.PATH}
     metavar="[MEASURE=]DB",
     multiple=True,
     callback=_figures,
-    help="How much worse than the baseline may pass. Default: 0.5.",
+    help="How much worse than the baseline may pass. Default: 0.5, and 0.01 for der.",
 )
 @click.option("--write-baseline", **_FILE, help="Store the scores as a baseline.")
 @click.option("--csv", **_FILE, help="Also write the scores as CSV.")
@@ -88,17 +98,19 @@ def command(
 ) -> None:
     """Score ESTIMATES against REFERENCES, under the best pairing.
 
-    Each is a folder with one audio file for each source, a file with one channel for each, or a tree of such
-    folders. Scenes from `mix` and `room` and results of `separate` work as they stand.
+    Each is a folder with one audio file for each source, a file with one channel for each, a tree of such
+    folders, or a data set with s1/, s2/ and mix*/. Scenes from `mix` and `room` and results of `separate` work as
+    they stand.
     """
     from bsscli.audio.documents import write_text
+    from bsscli.results.sharing import Scope
     from bsscli.scoring import export, gates
     from bsscli.scoring.layout import ALONE, find_cases
-    from bsscli.scoring.results import Settings, evaluate_case
+    from bsscli.scoring.results import Settings, evaluate_case, overall
 
     if given["tolerances"] and not baseline:
         raise UsageError("--tolerance is for --baseline; give both")
-    settings = Settings(*(given[name] for name in ("engine", "filter_length", "window", "hop", "mic")))
+    settings = Settings(*(given[name] for name in ("engine", "filter_length", "window", "hop", "mic", "collar")))
     stored = gates.read_baseline(baseline, settings) if baseline else None
     judge = gates.Gates(given["least"], given["most"], stored, dict(given["tolerances"]))
     cases = find_cases(references, estimates, given["mixture"])
@@ -110,7 +122,7 @@ def command(
             bars.show("all", f"scoring {case.estimates}", len(results) / len(cases))
             results.append(evaluate_case(case, settings))
     misses = judge.misses(results)
-    whole = export.as_json(results, misses, settings)
+    whole = export.as_json(results, overall(cases, results, settings), misses, settings)
     if given["as_json"]:
         console.print_json(whole)
     elif cases[0].name == ALONE:
@@ -119,14 +131,17 @@ def command(
         _show_tree(results, whole["mean"])
     _complain(whole)
 
+    scope = Scope([references, estimates, given["mixture"]])
     if given["csv"]:
-        write_text(given["csv"], export.as_csv(results))
+        write_text(given["csv"], export.as_csv(scope.document(results)))
     if given["junit"]:
-        write_text(given["junit"], export.as_junit(results, misses))
-    if given["html"] and not all(result["error"] for result in results):
+        shown = [replace(miss, message=scope.text(miss.message)) for miss in misses]
+        write_text(given["junit"], export.as_junit(scope.document(results), shown))
+    if given["html"]:
         from bsscli.results.pages.evaluation import write_evaluation_pages
 
-        logging.getLogger("bsscli").info("the page is %s", write_evaluation_pages(estimates, cases, whole))
+        if page := write_evaluation_pages(estimates, cases, whole, scope):
+            logging.getLogger("bsscli").info("the page is %s", page)
     if write_baseline:
         if not whole["passed"] or any(not row["estimate"] for result in results for row in result["sources"]):
             console.error(f"{write_baseline} is not written, because a gate was missed or an estimate is missing")
@@ -138,15 +153,17 @@ def command(
 
 
 def _protect(cases: list["Case"], baseline: Path | None, tables: list[Path | None], new: Path | None) -> None:
-    """No output may replace audio, a report, a scene or another output; only a new baseline replaces the old."""
+    """No output may replace audio, a report, a scene, turns or another output; only a new baseline replaces the old."""
     from bsscli.audio.read import is_audio
+    from bsscli.audio.rttm import TURNS
+    from bsscli.results.folder import real_path
 
-    records = [case.report for case in cases] + [case.truth.scene for case in cases if case.truth.scene]
-    taken = {path.resolve() for path in records}
+    records = ((case.report, case.estimates / TURNS, case.truth.scene, case.truth.turns) for case in cases)
+    taken = {Path(os.path.realpath(path)) for own in records for path in own if path}
     for path in [new, *tables]:
-        if path and (path.resolve() in taken or is_audio(path)):
+        if path and (real_path(path) in taken or is_audio(path)):
             raise OutputError(f"{path} is an input or another output, and would be replaced; choose another name")
-        taken |= {earlier.resolve() for earlier in (path, baseline) if earlier}
+        taken |= {real_path(earlier) for earlier in (path, baseline) if earlier}
 
 
 def _complain(whole: dict[str, Any]) -> None:
@@ -160,10 +177,12 @@ def _complain(whole: dict[str, Any]) -> None:
 
 def _table(header: list[str], rows: list[tuple[list[object], dict[str, Any]]]) -> None:
     """Rows of labels and figures; only the measures that some row has."""
+    from bsscli.scoring.gates import decimals
+
     names = [name for name in _TITLES if any(name in figures for _, figures in rows)]
 
     def cell(name: str, value: float | None) -> object:
-        return f"{value:.4f}" if name == "pcc" and value is not None else value
+        return value if value is None else f"{value:.{decimals(name)}f}"
 
     console.table(
         [*header, *(_TITLES[name] for name in names)],
@@ -179,6 +198,9 @@ def _show_result(result: "Result") -> None:
     _table(header, [*rows, (["mean", "", ""], result["mean"])])
     if result["mixing_error"] is not None:
         console.say(f"Mixing-matrix error: {result['mixing_error']:.2f} dB")
+    if result.get("der") is not None:
+        parts = "{missed:.1f} s missed, {false_alarm:.1f} s false and {confused:.1f} s confused, of {speech:.1f} s"
+        console.say(f"DER: {result['der']:.4f} ({parts.format_map(result['turns'])})")
     if windows := result.get("windows"):
         console.say()
         console.say(f"SDR in windows of {windows['seconds']:g} s:")
@@ -188,6 +210,9 @@ def _show_result(result: "Result") -> None:
 
 def _show_tree(results: list["Result"], mean: dict[str, float]) -> None:
     counts = [sum(row["sdr"] is not None for row in result["sources"]) for result in results]
-    rows = [([result["name"], count], result["mean"]) for result, count in zip(results, counts, strict=True)]
+    figures = [result["mean"] | ({"der": result["der"]} if "der" in result else {}) for result in results]
+    rows = [([result["name"], count], own) for result, count, own in zip(results, counts, figures, strict=True)]
     _table(["recording", "sources"], [*rows, (["mean", sum(counts)], mean)])
-    console.say(f"{sum(not result['error'] for result in results)} of {len(results)} recordings scored")
+    scored = sum(not result["error"] for result in results)
+    rest = "; the others count in the mean as not separated" * (0 < scored < len(results))
+    console.say(f"{scored} of {len(results)} recordings scored{rest}")

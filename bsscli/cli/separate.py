@@ -77,6 +77,7 @@ Examples:
 @click.option("--start", metavar="S", default=0.0, callback=parameters.seconds, help="Skip the first S seconds.")
 @click.option("--duration", metavar="S", type=float, callback=parameters.seconds, help="Use only S seconds.")
 @click.option("--tracks", is_flag=True, help="The inputs are one recording, a file for each microphone.")
+@click.option("--no-align", is_flag=True, help="The --tracks are in sync as they stand.")
 @click.option("--join", is_flag=True, help="The inputs are one recording, split in time.")
 @click.option("--references", metavar="DIR", type=parameters.PATH, help="Score the result against the true sources.")
 @click.option("--dereverb", is_flag=True, help="Remove the room's reverberation.")
@@ -101,10 +102,12 @@ def command(inputs: tuple[Path, ...], out: Path, as_json: bool, **given: Any) ->
         raise UsageError("--resume keeps current results and --overwrite replaces them; give only one")
     if given["scheduler"] is not None and given["jobs"] > 1:
         raise UsageError("-j is for this machine, and a cluster uses all its workers; give only -j or --scheduler")
+    if given["no_align"] and not given["tracks"]:
+        raise UsageError("--no-align is for --tracks; give both")
     existing: Any = "resume" if given["resume"] else "overwrite" if given["overwrite"] else "refuse"
     whole = Job(inputs, out, _request(**given), given["references"], existing)
     executor, jobs = executors.choose(given["jobs"], given["scheduler"]), search.split(whole)
-    status = _batch(executor, jobs, out, as_json) if search.is_batch(whole) else _single(executor, jobs[0], as_json)
+    status = _batch(executor, jobs, whole, as_json) if search.is_batch(whole) else _single(executor, jobs[0], as_json)
     click.get_current_context().exit(status)
 
 
@@ -126,7 +129,7 @@ def _request(
         **{name: given[name] for name in ("method", "domain", "seed", "dereverb", "residual")},
     )
     rest = {name: given[name] for name in ("tracks", "join", "start", "duration", "flac", "html")}
-    return Request(settings, channels=channels, **rest)
+    return Request(settings, channels=channels, align=not given["no_align"], **rest)
 
 
 def _single(executor: "Executor", job: "Job", as_json: bool) -> int:
@@ -141,7 +144,7 @@ def _single(executor: "Executor", job: "Job", as_json: bool) -> int:
     return done.exit_status
 
 
-def _batch(executor: "Executor", jobs: list["Job"], out: Path, as_json: bool) -> int:
+def _batch(executor: "Executor", jobs: list["Job"], whole: "Job", as_json: bool) -> int:
     from bsscli.batch import summary
 
     began: dict[Path, float] = {}
@@ -165,11 +168,8 @@ def _batch(executor: "Executor", jobs: list["Job"], out: Path, as_json: bool) ->
         console.print_json(totals)
     else:
         _show_summary(totals)
-    if totals["failed"] < len(jobs):
-        html = jobs[0].request.html
-        summary.save(totals, out, html)
-        if not as_json:
-            console.say(f"The full list is in {out / (summary.INDEX if html else summary.SUMMARY)}")
+    if (saved := summary.save(totals, whole)) and not as_json:
+        console.say(f"The full list is in {saved}")
     return status
 
 
@@ -178,6 +178,8 @@ def _complain(job: "Job", done: "Done") -> None:
         console.error(done.error)
     for warning in done.report["warnings"] if done.status == "separated" else []:
         console.warn(f"{job.name}: {warning}")
+    for note in done.notes:
+        console.warn(f"{job.folder}: {note}")
 
 
 def _show_result(job: "Job", done: "Done") -> None:
@@ -185,7 +187,7 @@ def _show_result(job: "Job", done: "Done") -> None:
     how = f"{report['method']}, {report['domain']} domain"
     when = "kept from an earlier run" if done.status == "kept" else f"{report['timing']['seconds']:.1f} s"
     console.say(f"{job.name}: {len(sources)} source{'s' * (len(sources) > 1)} ({how}, {when})")
-    scores = _SCORES if job.references else {}
+    scores = _SCORES if "scores" in report else {}
     console.table(
         ["file", "mic", "level dB", "confidence", *scores.values()],
         (
@@ -197,7 +199,7 @@ def _show_result(job: "Job", done: "Done") -> None:
             for source in sources
         ),
     )
-    if job.request.html:
+    if "report.html" in report["files"]:
         console.say(f"To listen, open {job.folder / 'report.html'}")
 
 

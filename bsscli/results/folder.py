@@ -3,9 +3,11 @@
 A result is a folder's *record* (report.json or scene.json) and the files that the record lists under "files".
 It is built in a hidden work folder. A new folder then appears by one rename. In an existing one the old files
 move out, record first, and the new ones move in, record last. Until that last step the moves can be undone,
-which happens at once after an error, and at the next run after a kill.
+which happens at once after an error, and at the next run after a kill. After it the old files are deleted, but
+for those that somebody may have edited.
 """
 
+import errno
 import filecmp
 import hashlib
 import json
@@ -19,34 +21,47 @@ from pathlib import Path
 from typing import Any
 
 from bsscli.errors import OutputError
-from bsscli.results import interrupts
+from bsscli.results import edits, interrupts
 
 
 @contextmanager
-def staged(folder: Path, record: str, *, overwrite: bool = False, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def staged(
+    folder: Path, record: str, *, overwrite: bool = False, inputs: Iterable[Path] = (), notes: list[str] | None = None
+) -> Iterator[Path]:
     """An empty folder to fill, with the JSON object `record` among its files. On success they move to `folder`.
 
     An earlier result is an error unless `overwrite`, and always if one of the `inputs` is a part of it.
+    With `notes`, the record gets its files' hashes, and a note tells of earlier files that are set aside for theirs.
     """
     try:
-        with _work_folder(folder.resolve(), record) as work:
+        with _work_folder(real_path(folder), record, notes) as work:
             old = _replaceable(folder, record, overwrite, inputs)
             (work / "new").mkdir()
             yield work / "new"
-            names = _list_in_record(work / "new", record)
+            names = _list_in_record(work / "new", record, hashed=notes is not None)
             moving = [name for name in names if name in old or _is_vacant(folder / name, work / "new" / name)]
             interrupts.check()
-            _publish(work, folder.resolve(), old, moving)
+            _publish(work, real_path(folder), old, moving)
     except OSError as error:
         raise OutputError(f"cannot write {folder}: {error.strerror or error}") from error
 
 
-def recover(folder: Path, record: str) -> None:
+def recover(folder: Path, record: str, notes: list[str]) -> None:
     """Put back the result that a killed run was replacing, and remove its work. `staged` does so by itself."""
     with suppress(OSError, OutputError):
-        if _work_place(folder.resolve(), record).exists():
-            with _work_folder(folder.resolve(), record):
+        if _work_place(real_path(folder), record).exists():
+            with _work_folder(real_path(folder), record, notes):
                 pass
+
+
+def real_path(output: Path) -> Path:
+    """Where an output's links lead."""
+    try:
+        output.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise OutputError(f"{output} leads into a loop of links; mend them, or write elsewhere") from None
+    return Path(os.path.realpath(output))
 
 
 def write_json(path: Path, value: object) -> None:
@@ -55,8 +70,8 @@ def write_json(path: Path, value: object) -> None:
 
 def read_record(path: Path) -> dict[str, Any] | None:
     """The record at `path`, or None if there is none that bsscli wrote."""
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        record: dict[str, Any] = json.loads(path.read_bytes())
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        record: dict[str, Any] = json.loads(path.read_bytes() if path.is_file() else "")  # a pipe would block
         inside = all(not Path(name).anchor and ".." not in Path(name).parts for name in record["files"])
         if inside and "format" in record and record["files"][-1] == path.name:
             return record
@@ -69,10 +84,19 @@ def files_of(path: Path) -> list[str]:
     return record["files"] if record else []
 
 
-def _list_in_record(new: Path, record: str) -> list[str]:
+def identity(path: Path) -> tuple[int, int] | None:
+    """The same for every name of a file; None if there is none."""
+    try:
+        return (facts := path.stat()).st_dev, facts.st_ino
+    except OSError:
+        return None
+
+
+def _list_in_record(new: Path, record: str, hashed: bool) -> list[str]:
     found = {path.relative_to(new).as_posix() for path in new.rglob("*") if path.is_file()}
     names = [*sorted(found - {record}), record]
-    write_json(new / record, {"format": 1} | json.loads((new / record).read_bytes()) | {"files": names})
+    entries = {"format": 1} | json.loads((new / record).read_bytes()) | {"files": names}
+    write_json(new / record, entries | {edits.HASHES: edits.hashes(new, entries)} if hashed else entries)
     return names
 
 
@@ -81,8 +105,9 @@ def _replaceable(folder: Path, record: str, overwrite: bool, inputs: Iterable[Pa
     old = [name for name in files_of(folder / record) if (folder / name).is_file()]
     if old and not overwrite:
         raise OutputError(f"{folder} already holds a result; use --overwrite to replace it, or another -o")
+    parts = {identity(folder / name) for name in old} - {None}
     for path in inputs:
-        if path.exists() and any(path.samefile(folder / name) for name in old):
+        if identity(path) in parts:
             raise OutputError(f"{path} is an input and would be replaced; use another -o")
     if not old and os.path.lexists(folder / record):
         raise _in_the_way(folder / record)
@@ -124,20 +149,38 @@ def _move(names: Iterable[str], source: Path, target: Path) -> None:
         (source / name).rename(target / name)
 
 
-def _roll_back(work: Path, folder: Path, record: str) -> None:
-    """Undo an unfinished `_publish` and empty the work folder. It is safe to repeat from any point."""
+def _clear(work: Path, folder: Path, record: str, notes: list[str] | None) -> None:
+    """Undo an unfinished `_publish`, or save the edits that a finished one displaced, and empty the work folder.
+
+    It is safe to repeat from any point.
+    """
     new, old = work / "new", work / "old"
     if names := files_of(new / record):
         _move([name for name in names if not (new / name).exists() and (folder / name).exists()], folder, new)
         _move([name for name in files_of(old / record) if (old / name).exists()], old, folder)
         (new / record).unlink()
+    elif notes is not None and (earlier := read_record(old / record)):
+        notes += _set_aside(old, folder, earlier)
     for part in (new, old):
         if part.exists():
             shutil.rmtree(part)
 
 
+def _set_aside(old: Path, folder: Path, record: dict[str, Any]) -> list[str]:
+    """The record moves last, if at all, so that it still tells which files are left to save."""
+    present = (name for name in edits.changed(old, record) if os.path.lexists(old / name))
+    if not (names := [name for name in present if (old / name).lstat().st_size]):
+        return []
+    _move(names, old, aside := edits.aside_in(folder))
+    if names[-1] == record["files"][-1]:
+        why = "its report was edited" if edits.HASHES in record else "it has no hashes to show that it is unedited"
+        return [f"the earlier result was moved aside into {aside.name}/, because {why}"]
+    more = f" and {len(names) - 3} more" * bool(names[3:])
+    return [f"edited or damaged, and moved aside into {aside.name}/: {', '.join(names[:3])}{more}"]
+
+
 @contextmanager
-def _work_folder(folder: Path, record: str) -> Iterator[Path]:
+def _work_folder(folder: Path, record: str, notes: list[str] | None) -> Iterator[Path]:
     """A locked, empty folder on the same file system as `folder`."""
     work = _work_place(folder, record)
     if not work.parent.is_dir():
@@ -149,10 +192,10 @@ def _work_folder(folder: Path, record: str) -> Iterator[Path]:
         if not _acquire(lock.fileno()):
             raise OutputError(f"another run is writing {folder}; wait for it, or use another -o")
         try:
-            _roll_back(work, folder, record)
+            _clear(work, folder, record, notes)
             yield work
         finally:
-            _roll_back(work, folder, record)
+            _clear(work, folder, record, notes)
             shutil.rmtree(work, ignore_errors=True)
     with suppress(OSError):  # NFS and Windows keep a file for as long as it is open
         work.rmdir()

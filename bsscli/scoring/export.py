@@ -10,22 +10,25 @@ from xml.etree import ElementTree
 
 from bsscli import __version__
 from bsscli.audio.documents import FORMAT
-from bsscli.scoring.gates import KNOWN, Miss
+from bsscli.scoring.gates import OF_RECORDINGS, Miss
 from bsscli.scoring.metrics.scorer import MEASURES
-from bsscli.scoring.results import Result, Settings, mean
+from bsscli.scoring.results import Result, Settings
 from bsscli.text import visible
 
-_COLUMNS = ["recording", "reference", "estimate", "mic", "window_start", *KNOWN, "delay", "error"]
+_COLUMNS = ["recording", "reference", "estimate", "mic", "window_start", *MEASURES, "mixing_error", "delay", "error"]
+_COLUMNS += ["der"]  # new columns go last, so that the others keep their places
 
 
-def as_json(results: Sequence[Result], misses: Sequence[Miss], settings: Settings) -> dict[str, Any]:
+def as_json(
+    results: Sequence[Result], mean: dict[str, float | None], misses: Sequence[Miss], settings: Settings
+) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "version": __version__,
         "settings": asdict(settings),
         "passed": not misses and not any(result["error"] for result in results),
         "misses": [asdict(miss) for miss in misses],
-        "mean": mean(row for result in results for row in result["sources"]),
+        "mean": mean,
         "results": list(results),
     }
 
@@ -40,7 +43,7 @@ def as_csv(results: Sequence[Result]) -> str:
 
 
 def _lines(result: Result) -> Iterator[dict[str, Any]]:
-    whole = {"recording": result["name"], "error": result["error"], "mixing_error": result.get("mixing_error")}
+    whole = {"recording": result["name"], "error": result["error"]} | {name: result.get(name) for name in OF_RECORDINGS}
     for row in result["sources"] or [{}]:
         yield whole | row
         for index, start in enumerate(result["windows"]["starts"] if "windows" in row else []):

@@ -1,7 +1,7 @@
 """Quality gates: fixed limits, and a baseline of earlier scores. Whatever cannot be measured is a miss."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,15 @@ from bsscli.errors import InputError, UsageError, suggestion
 from bsscli.scoring.metrics.scorer import MEASURES
 from bsscli.scoring.results import Result, Settings
 
-MIXING_ERROR = "mixing_error"  # the one measure that belongs to a recording and not to a source
-KNOWN = [*MEASURES, MIXING_ERROR]
+OF_RECORDINGS = {  # the measures that belong to no one source, and what each needs
+    "mixing_error": "a mixing matrix in both scene.json and report.json",
+    "der": "a turns.rttm on both sides, and speech in the references'",
+}
+KNOWN = [*MEASURES, *OF_RECORDINGS]
 TOLERANCE_DB = 0.5
-_LOWER_IS_BETTER = ("nmse", MIXING_ERROR)
+TOLERANCE_DER = 0.01
+_LOWER_IS_BETTER = ("nmse", *OF_RECORDINGS)
+_SHARES = ("pcc", "der")  # the other measures are in dB
 _IN_BASELINE = ("sdr", "sir", "sar", "isr", "si_sdr")  # the others follow from these
 _Figures = dict[str, dict[str | None, dict[str, float]]]  # by recording, reference (None for the whole) and measure
 
@@ -34,7 +39,7 @@ class Gates:
     least: Sequence[tuple[str, float]] = ()
     most: Sequence[tuple[str, float]] = ()
     baseline: _Figures | None = None
-    tolerances: Mapping[str, float] = field(default_factory=dict)  # in dB by measure; "" stands for the others
+    tolerances: Mapping[str, float] = field(default_factory=dict)  # by measure; "" stands for the others in dB
 
     def __post_init__(self) -> None:
         for name, _ in self.least:
@@ -43,6 +48,9 @@ class Gates:
         for name, _ in self.most:
             if name in KNOWN and name not in _LOWER_IS_BETTER:
                 raise UsageError(f"a higher {name} is better; use --min")
+        for name, limit in (*self.most, *self.tolerances.items()):
+            if name == "der" and limit >= 1:
+                raise UsageError(f"der is a share of the speech; for {limit:g}%, give der={limit / 100:g}")
 
     def __bool__(self) -> bool:
         return bool(self.least or self.most or self.baseline)
@@ -90,25 +98,30 @@ class Gates:
                 side = "above" if lower_is_better else "below"
                 yield (
                     measure,
-                    f"{measure} is {value:.{4 if measure == 'pcc' else 2}f}{which}, {side} {basis}",
+                    f"{measure} is {value:.{decimals(measure)}f}{which}, {side} {basis}",
                     value,
                     limit,
                 )
 
     def _limits(self, source: str | None, stored: dict[str, float]) -> Iterator[tuple[str, float, str]]:
         for measure, limit in (*self.least, *self.most):
-            if measure in KNOWN and (measure == MIXING_ERROR) == (source is None):
+            if measure in KNOWN and (measure in OF_RECORDINGS) == (source is None):
                 yield measure, limit, f"the limit of {limit:g}"
         for measure, earlier in stored.items():
             if measure in KNOWN:
-                slack = self.tolerances.get(measure, self.tolerances.get("", TOLERANCE_DB))
+                usual = TOLERANCE_DER if measure == "der" else self.tolerances.get("", TOLERANCE_DB)
+                slack = self.tolerances.get(measure, usual)
                 limit = earlier + slack if measure in _LOWER_IS_BETTER else earlier - slack
-                yield measure, limit, f"the baseline's {earlier:.2f} by more than {slack:g}"
+                yield measure, limit, f"the baseline's {earlier:.{decimals(measure)}f} by more than {slack:g}"
+
+
+def decimals(measure: str) -> int:
+    return 4 if measure in _SHARES else 2
 
 
 def _needs(measure: str) -> str:
-    if measure == MIXING_ERROR:
-        return "a mixing matrix in both scene.json and report.json"
+    if measure in OF_RECORDINGS:
+        return OF_RECORDINGS[measure]
     more = " and the mixture" if measure.endswith("_improvement") else " and images" if measure == "isr" else ""
     return f"a reference that is not silent{more}"
 
@@ -117,6 +130,8 @@ def read_baseline(path: Path, settings: Settings) -> _Figures:
     with document(path, "baseline") as found:
         if (taps := number(found["filter_length"])) != settings.filter_length:
             raise InputError(f"its scores are for a filter of {taps:g} taps; give that as --filter-length")
+        if (collar := number(found.get("collar", settings.collar))) != settings.collar:
+            raise InputError(f"its der is for a collar of {collar:g} s; give that as --collar")
         figures: _Figures = {}
         for name, entry in found["recordings"].items():
             rows = entry["sources"] | {None: {key: value for key, value in entry.items() if key != "sources"}}
@@ -131,13 +146,15 @@ def read_baseline(path: Path, settings: Settings) -> _Figures:
 def write_baseline(path: Path, results: Sequence[Result], settings: Settings) -> None:
     """Figures are rounded towards the worse, so that the same scores pass at any tolerance."""
 
-    def figures(row: Result, names: Sequence[str], sign: int) -> dict[str, float]:
-        return {name: sign * (sign * row[name] * 100 // 1) / 100 for name in names if row.get(name) is not None}
+    def figures(row: Result, names: Iterable[str], sign: int) -> dict[str, float]:
+        steps = {name: 10 ** decimals(name) for name in names if row.get(name) is not None}
+        return {name: sign * (sign * row[name] * step // 1) / step for name, step in steps.items()}
 
     recordings = {
-        result["name"]: figures(result, [MIXING_ERROR], -1)
+        result["name"]: figures(result, OF_RECORDINGS, -1)
         | {"sources": {row["reference"]: figures(row, _IN_BASELINE, 1) for row in result["sources"]}}
         for result in results
     }
-    baseline = {"format": FORMAT, "filter_length": settings.filter_length, "recordings": recordings}
+    collar = {"collar": settings.collar} if any("der" in entry for entry in recordings.values()) else {}
+    baseline = {"format": FORMAT, "filter_length": settings.filter_length, **collar, "recordings": recordings}
     write_text(path, json.dumps(baseline, indent=2) + "\n")

@@ -14,7 +14,8 @@ from bsscli.audio.read import naming, open_audio
 from bsscli.audio.resample import resampled
 from bsscli.dsp.signal import Picked, Signal, Window
 from bsscli.errors import InputError
-from bsscli.scoring.layout import Case, source_files
+from bsscli.scoring.layout import Case, Truth
+from bsscli.scoring.listing import pairs_by_name, source_files
 from bsscli.scoring.metrics.comparison import Comparison, Track
 
 
@@ -66,16 +67,16 @@ def opened(
     case: Case, mic: int | None = None, separation: Separation | None = None, recording: Signal | None = None
 ) -> Iterator[Opened]:
     """`mic` counts from 1 and overrules the report. A `recording` is the mixture just as it was separated."""
-    if not separation and case.report.exists():
+    if not separation and case.report.is_file():
         with document(case.report, "report") as report:
             separation = Separation.of(report)
     with ExitStack() as stack:
         files = _Files(stack)
-        references = [files.part(track, separation) for track in files.sources(case.truth.home)]
+        references = [files.part(track, separation) for track in files.sources(case.truth.home, case.truth.spread)]
         mixture = Track("the mixture", resampled(recording, files.rate)) if recording else None
         if case.truth.mixture and not mixture:
             mixture = files.part(files.open(case.truth.mixture), separation)
-        estimates = _estimates(files, case.estimates, separation)
+        estimates = _estimates(files, case, separation)
         if recording:  # the estimates still lie in a hidden work folder, which no message should name
             estimates = [replace(track, path=None) for track in estimates]
         with naming(case.truth.home if recording else case.estimates):
@@ -85,7 +86,19 @@ def opened(
             mics = [None if own is None else (_row(own, separation),) for own in wanted]
             comparison = Comparison.of(references, estimates, mixture, mics)
         warnings = [*dict.fromkeys(files.warnings), *comparison.warnings]
-        yield Opened(replace(comparison, warnings=warnings), files.rate, separation)
+        settled = pairs_by_name([track.name for track in references], [track.name for track in estimates])
+        yield Opened(replace(comparison, warnings=warnings, settled=settled), files.rate, separation)
+
+
+@contextmanager
+def unseparated(truth: Truth, mic: int | None) -> Iterator[Opened]:
+    """The references of a recording that has no estimates. One stands in, which none of them is paired with."""
+    with ExitStack() as stack:
+        files = _Files(stack)
+        references = files.sources(truth.home, truth.spread)
+        mixture = files.open(truth.mixture) if truth.mixture else None
+        comparison = Comparison.of(references, references[:1], mixture, [((mic or 1) - 1,)])
+        yield Opened(replace(comparison, settled=dict.fromkeys(range(len(references)), -1)), files.rate, None)
 
 
 def _row(mic: int, separation: Separation | None) -> int:
@@ -94,13 +107,14 @@ def _row(mic: int, separation: Separation | None) -> int:
     return separation.channels.index(mic) if separation else mic - 1
 
 
-def _estimates(files: "_Files", home: Path, separation: Separation | None) -> list[Track]:
+def _estimates(files: "_Files", case: Case, separation: Separation | None) -> list[Track]:
+    home = case.estimates
     if separation:
-        present = [name for name in separation.mics if (home / name).exists()]
+        present = [name for name in separation.mics if (home / name).is_file()]
         files.warnings += [f"{name} is in the report, but missing" for name in separation.mics if name not in present]
         tracks = [files.open(home / name, name) for name in present]
     else:
-        tracks = files.sources(home)
+        tracks = files.sources(home, case.spread)
     if not tracks:
         raise InputError(f"{home}: {'it holds no estimates' if home.exists() else 'the estimates are missing'}")
     return tracks
@@ -125,7 +139,9 @@ class _Files:
             self.warnings.append(f"{name} is at {recording.rate} Hz; it is resampled to the references' {self.rate} Hz")
         return Track(path.name, resampled(recording, self.rate), path)
 
-    def sources(self, home: Path) -> list[Track]:
+    def sources(self, home: Path, spread: tuple[Path, ...]) -> list[Track]:
+        if spread:
+            return [replace(self.open(path), name=f"{path.parent.name}/{path.name}") for path in spread]
         tracks = [self.open(path) for path in source_files(home)]
         if home.is_dir() or not tracks or (signal := tracks[0].signal).channels == 1:
             return tracks

@@ -1,8 +1,9 @@
 """A case's scores as JSON values: one *result*, with a row for each reference."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,18 @@ from bsscli import limits
 from bsscli.arrays import Array
 from bsscli.audio.documents import document
 from bsscli.audio.read import naming
+from bsscli.audio.rttm import TURNS, Turn, read_turns
 from bsscli.dsp.signal import Signal
 from bsscli.errors import InputError
 from bsscli.pipeline.report import Report
-from bsscli.scoring.inputs import Opened, Separation, mixing_matrix, opened
-from bsscli.scoring.layout import Case, truth_for
+from bsscli.scoring.inputs import Opened, Separation, mixing_matrix, opened, unseparated
+from bsscli.scoring.layout import Case, Truth
+from bsscli.scoring.metrics.der import TurnErrors, der, turn_errors
 from bsscli.scoring.metrics.measures import mixing_error, ratio_db
 from bsscli.scoring.metrics.scorer import MEASURES, Options, Scores, score
 
 Result = dict[str, Any]
+COLLAR = 0.25  # seconds, as in NIST's evaluations
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Settings:
     window: float | None = None
     hop: float | None = None
     mic: int | None = None
+    collar: float = COLLAR
 
     def __post_init__(self) -> None:
         self.at(limits.MAX_RATE)  # checks them before any file is opened
@@ -50,21 +55,31 @@ def evaluate_case(case: Case, settings: Settings) -> Result:
         return result | {"error": str(error), "sources": [], "mean": {}, "warnings": []}
 
 
-def reference_files(references: Path, place: PurePath) -> list[Path]:
-    """What the scores of the result at `place` depend on."""
-    return truth_for(references, place).files
+def overall(cases: Sequence[Case], results: Sequence[Result], settings: Settings) -> dict[str, float | None]:
+    """The mean of a tree. Estimates or turns that only some recordings lack count as left out, and so never help."""
+    rows = [row for result in results for row in result["sources"]]
+    turns = [result["turns"] for result in results if "turns" in result]
+    for case, result in zip(cases, results, strict=True):
+        with suppress(InputError):  # the references are at fault, and the result says so
+            if turns and "turns" not in result and case.truth.turns:
+                true = _turns(case.truth.turns, case)
+                turns.append(turn_errors(true, [], settings.collar, (0, max((turn.end for turn in true), default=0))))
+            if rows and result["error"]:
+                with unseparated(case.truth, settings.mic) as files:
+                    rows += _scores(case, files, settings)["sources"]
+    return mean(rows) | ({"der": der(turns)} if turns else {})
 
 
-def add_scores(report: Report, folder: Path, recording: Signal, references: Path, place: PurePath) -> None:
-    """Score the sources just written to `folder`, into their report. `place` is the result's in a tree."""
-    case = Case(place.as_posix(), truth_for(references, place), folder)
+def add_scores(report: Report, folder: Path, recording: Signal, truth: Truth, name: str) -> None:
+    """Score the sources just written to `folder`, into their report. `name` is the result's in a tree."""
+    case = Case(name, truth, folder)
     with opened(case, None, Separation.of(report), recording) as files:
         result = _scores(case, files, Settings())
     rows = {row["estimate"]: row for row in result["sources"]}
     for source in report["sources"]:
         if row := rows.get(source["file"]):
             source["scores"] = {name: value for name, value in row.items() if name not in ("estimate", "mic")}
-    report["scores"] = result["mean"] | {"mixing_error": result["mixing_error"]}
+    report["scores"] = result["mean"] | {name: result[name] for name in ("mixing_error", "der") if name in result}
     report["warnings"] += result["warnings"]
 
 
@@ -83,7 +98,7 @@ def _scores(case: Case, files: Opened, settings: Settings) -> Result:
     with naming(case.truth.home):
         scores = score(files.comparison, settings.at(files.rate))
     rows = [_row(files, scores, k) for k in range(len(scores.pairing))]
-    result = {
+    result: Result = {
         "rate": files.rate,
         "samples": files.comparison.length,
         "sources": rows,
@@ -91,6 +106,12 @@ def _scores(case: Case, files: Opened, settings: Settings) -> Result:
         "mixing_error": _mixing_error(case.truth.scene, files.separation),
         "warnings": scores.warnings,
     }
+    if case.truth.turns and (case.estimates / TURNS).is_file():
+        try:
+            result["turns"] = _turn_errors(case.truth.turns, case, files, settings.collar)
+            result["der"] = der([result["turns"]])
+        except InputError as error:  # which need not cost the scores of the audio
+            result["warnings"].append(f"the turns are not scored: {error}")
     if windows := scores.windows:
         result["windows"] = {"seconds": windows.length / files.rate, "starts": (windows.starts / files.rate).tolist()}
     return result
@@ -112,6 +133,20 @@ def _row(files: Opened, scores: Scores, k: int) -> dict[str, Any]:
 
 def _figure(value: Array | float) -> float | None:
     return None if np.isnan(value) else round(float(value), 6)
+
+
+def _turns(path: Path, case: Case) -> list[Turn]:
+    """A file with several recordings calls this one after its folder, or its mixture."""
+    home = case.truth.home.resolve()
+    names = [home.parent.name if home.name == "references" else home.name, case.name]
+    return read_turns(path, [*names, case.truth.mixture.stem] if case.truth.mixture else names)
+
+
+def _turn_errors(true: Path, case: Case, files: Opened, collar: float) -> TurnErrors:
+    """Over the part that was separated, from whose start a result counts its times."""
+    first = files.separation.start if files.separation else 0
+    found = [Turn(name, first + start, first + end) for name, start, end in _turns(case.estimates / TURNS, case)]
+    return turn_errors(_turns(true, case), found, collar, (first, first + files.comparison.length / files.rate))
 
 
 def _mixing_error(scene: Path | None, separation: Separation | None) -> float | None:

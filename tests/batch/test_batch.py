@@ -16,6 +16,7 @@ import pytest
 from bsscli.batch import attempt, executors
 
 QUICK = ("-m", "volmin-ao", "-k", "2", "--domain", "stft")
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 NAMES = ["a", "b", "day 2/a", "day 2/c"]
 
 
@@ -66,6 +67,7 @@ def stuck_worker(processes):
 
 
 def block_b():
+    """A search passes over a pipe, so it must be named beside the folder."""
     Path("in/b.wav").rename("b.wav")
     os.mkfifo("in/b.wav")
 
@@ -87,6 +89,28 @@ def test_the_tree_is_mirrored_and_bad_files_do_not_stop_the_rest(cli, recordings
     assert all(Path("out", name, "source_2.wav").exists() for name in NAMES)
     assert not Path("out/0 broken").exists()
     assert 'href="day%202/c/report.html"' in Path("out/index.html").read_text()
+
+
+def test_a_search_waits_for_no_pipe(cli, recordings):
+    for name in ("pipe.wav", "report.json", "no suffix"):
+        os.mkfifo(f"in/{name}")
+    result = cli("separate", "in", *QUICK, "--json")
+    assert statuses(result.stdout) == dict.fromkeys(NAMES, "separated")
+    assert "in/pipe.wav is a pipe" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["summary.json.wav", "index.html.wav", "summary.json/take.wav", "a/report.json.wav"])
+def test_no_result_takes_the_place_of_a_summary_or_a_report(cli, take, name):
+    take("in/a.wav"), take(f"in/{name}")
+    cli("separate", "in", *QUICK, "--html")
+    assert list(statuses(Path("separated/summary.json").read_text()).values()) == ["separated"] * 2
+
+
+@pytest.mark.parametrize(("loop", "out"), [("out", "out"), ("out", "out/deep"), ("out/a", "out")])
+def test_an_output_that_is_a_loop_of_links_is_named(cli, recordings, loop, out):
+    Path(loop).parent.mkdir(exist_ok=True)
+    Path(loop).symlink_to(Path(loop).name)
+    assert "loop of links" in cli("separate", "in", "-o", out, *QUICK, status=1).stderr
 
 
 def test_an_unforeseen_fault_costs_one_file(cli, recordings, monkeypatch):
@@ -143,7 +167,7 @@ def test_workers_give_the_same_audio_and_divide_the_cores(cli, recordings, tree,
 def start_two_workers(start):
     program = "from bsscli.batch import executors; executors.usable_cores = lambda: 2; import bsscli.cli as c; c.main()"
     block_b()
-    run = start("-c", program, "separate", "in", "-o", "out", *QUICK, "-j2", "--json", stdout=-1)
+    run = start("-c", program, "separate", "in", "in/b.wav", "-o", "out", *QUICK, "-j2", "--json", stdout=-1)
     return run, until(lambda: stuck_worker(psutil.Process(run.pid).children()))
 
 
@@ -168,20 +192,34 @@ def test_ending_a_batch_ends_its_workers_and_keeps_what_is_finished(recordings, 
     assert not list(Path().rglob("*.partial"))
 
 
+def start_scheduler(start):
+    process = start(
+        "-m", "dask", "scheduler", *LOCAL, "--port", "0", "--scheduler-file", file := Path("scheduler.json")
+    )
+    text = until(lambda: file.exists() and file.read_text().endswith("}") and file.read_text())
+    return process, json.loads(text)["address"]
+
+
+def test_a_killed_scheduler_ends_the_run_with_one_line(recordings, start):
+    scheduler, address = start_scheduler(start)
+    run = start("-m", "bsscli", "separate", "in", *QUICK, "--scheduler", address, stderr=-1)
+    assert "no workers yet" in run.stderr.readline()
+    scheduler.kill()
+    assert run.communicate(timeout=120)[1] == f"error: lost the scheduler at {address}; run again with --resume\n"
+    assert run.returncode == 1
+
+
 def test_a_cluster_gives_the_same_audio_though_a_worker_is_killed(cli, recordings, start, tree):
     cli("separate", "in", "-o", "here", *QUICK)
     block_b()
     Path("elsewhere").mkdir()
-    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    start("-m", "dask", "scheduler", *local, "--port", "0", "--scheduler-file", "scheduler.json")
-    file = Path("scheduler.json")
-    address = json.loads(until(lambda: file.exists() and file.read_text().endswith("}") and file.read_text()))[
-        "address"
-    ]
+    _, address = start_scheduler(start)
     # Two threads each, so that no job waits behind the blocked one.
-    command = ["-m", "dask", "worker", address, *local, "--no-nanny", "--nthreads", "2", "--local-directory", "."]
+    command = ["-m", "dask", "worker", address, *LOCAL, "--no-nanny", "--nthreads", "2", "--local-directory", "."]
     workers = [psutil.Process(start(*command, cwd="elsewhere").pid) for _ in range(2)]
-    run = start("-m", "bsscli", "separate", "in", "-o", "out", *QUICK, "--scheduler", address, "--json", stdout=-1)
+    run = start(
+        "-m", "bsscli", "separate", "in", "in/b.wav", "-o", "out", *QUICK, "--scheduler", address, "--json", stdout=-1
+    )
 
     victim = until(lambda: stuck_worker(workers))
     Path("b.wav").replace("in/b.wav")

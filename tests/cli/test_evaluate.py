@@ -81,7 +81,7 @@ def test_a_scene_and_its_result_work_as_they_stand(cli, options):
     [result] = scored(cli, "scene", "separated/mixture")["results"]
     assert min(row["sdr_improvement"] for row in result["sources"]) > 10 and result["mixing_error"] < -25
     assert ("isr" in result["mean"]) == ("all" in options)
-    assert report["scores"] == result["mean"] | {"mixing_error": result["mixing_error"]}
+    assert report["scores"] == result["mean"] | {name: result[name] for name in result.keys() & {"mixing_error", "der"}}
     mics = {source["file"]: None if "all" in options else source["mic"] for source in report["sources"]}
     assert {row["estimate"]: row["mic"] for row in result["sources"]} == mics
     assert scored(cli, "scene/references", "separated")["mean"] == result["mean"]

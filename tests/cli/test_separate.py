@@ -218,3 +218,14 @@ def test_a_mishap_while_writing_leaves_the_earlier_result(cli, take, tree, misha
         assert len(list(Path().rglob("source_*"))) == 2
         cli("separate", "take.wav", *QUICK, "--resume")  # the next run clears up
     assert tree(".") == before
+
+
+def test_no_align_leaves_tracks_where_they_stand(cli, take):
+    first, second = take().sum(axis=0)
+    soundfile.write("a.wav", first, 16000)
+    soundfile.write("b.wav", second[4000:], 16000)
+    for options, shifted in (((), True), (("--no-align",), False)):
+        run = cli("separate", "--tracks", "a.wav", "b.wav", *QUICK, "--mic", 2, "--resume", *options)
+        heard = sum(read(f"separated/a/source_{k}.wav") for k in (1, 2))
+        assert (error_db(heard[4000:], second[4000:]) < -10) == shifted and "kept" not in run.stdout
+    assert "--tracks" in cli("separate", "a.wav", "--no-align", status=2).stderr

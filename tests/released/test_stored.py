@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,6 +26,30 @@ def test_results_meet_their_baseline_and_get_a_page(cli):
     gate = ["--baseline", "stored/baseline.json", "--tolerance", 0.01]
     scores = json.loads(cli("evaluate", "stored/scenes", "stored/results", *gate, "--html", "--json").stdout)
     assert scores["passed"] and [len(result["sources"]) for result in scores["results"]] == [2, 2]
+
+
+def test_a_result_without_hashes_is_set_aside_whole(cli, tree):
+    shutil.copytree(STORED, "stored")
+    for _ in range(2):
+        cli("separate", "stored/scenes/panned/mixture.wav", "-o", "stored/results/panned", "-k", 2, "--overwrite")
+    assert tree("stored/results/panned/mixture/earlier_1") == tree(STORED / "results/panned/mixture")
+    assert "earlier_2" not in tree("stored/results/panned/mixture")
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("source_1.wav", lambda data: b""),
+        ("source_1.wav", lambda data: data[:-400]),
+        ("report.json", lambda data: data.replace(b'"confidence"', b'"trust"')),
+    ],
+)
+def test_a_broken_result_without_hashes_is_made_again(cli, name, damage):
+    shutil.copytree(STORED, "stored")
+    path = Path("stored/results/panned/mixture", name)
+    path.write_bytes(damage(path.read_bytes()))
+    options = ["-k", 2, "--references", "stored/scenes", "--resume"]
+    assert "1 separated, 1 kept" in cli("separate", "stored/scenes", "-o", "stored/results", *options).stdout
 
 
 def test_results_are_current_and_their_summary_is_renewed(cli, tree):

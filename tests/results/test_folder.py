@@ -82,6 +82,27 @@ def test_a_linked_folder_stays_a_link(tmp_path):
     assert (tmp_path / "disk" / "a.wav").read_text() == "new a"
 
 
+def test_a_kill_at_any_step_loses_no_edit(tmp_path, monkeypatch, tree):
+    live, rename, killed = tmp_path / "live", Path.rename, []
+    publish(live, OLD, notes=[])
+    (live / "a.wav").write_text("edited a")
+    (live / "sub/c.wav").write_text("edited c")
+
+    def copying(source, target):
+        killed.append(shutil.copytree(live, tmp_path / f"killed{len(killed)}"))  # the disk as a kill would leave it
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", copying)
+        publish(live, NEW, overwrite=True, notes=(notes := []))
+    assert notes == ["edited or damaged, and moved aside into earlier_1/: a.wav, sub/c.wav"]
+    assert tree(live / "earlier_1") == {"a.wav": b"edited a", "sub": None, "sub/c.wav": b"edited c"}
+    for folder in killed:
+        publish(folder, NEW, overwrite=True, notes=[])
+        left = [data for name, data in tree(folder).items() if data and name != "report.json"]
+        assert sorted(left) == [b"edited a", b"edited c", b"new a", b"new d"]
+
+
 def test_stopping_at_any_step_of_a_replacement_loses_nothing(tmp_path, monkeypatch, tree):
     live, rename = tmp_path / "live", Path.rename
     publish(live, OLD)

@@ -160,12 +160,36 @@ def test_unequal_counts():
     references = talkers(3)
     estimates = spoiled(references)
     fewer = bsscli.evaluate(references, estimates[[2, 0]])
-    assert list(fewer.pairing) == [1, -1, 0] and np.isnan(fewer.sdr[1])
-    assert fewer.warnings == ["reference 1 has no estimate"]
+    assert list(fewer.pairing) == [1, -1, 0]
+    assert [getattr(fewer, name)[1] for name in (*BSS, "si_sdr", "pcc", "nmse")] == [-100] * 4 + [0, 0]
+    assert fewer.warnings == ["reference 1 has no estimate, so it scores as silence"]
     hiss = references[0] + 3 * references.std() * np.random.default_rng(0).standard_normal(16000)
     more = bsscli.evaluate(references[:2], [hiss, references[1], references[0] + 0.5 * references[1]])
     assert list(more.pairing) == [2, 1]
     assert more.warnings == ["estimate 0 is left over: it has no reference"]
+
+
+@pytest.mark.parametrize("engine", ["bsscli", "mir_eval"])
+def test_a_missing_estimate_scores_as_the_mixture(engine):
+    from mir_eval.separation import bss_eval_sources
+
+    references = talkers(2)
+    mixture = references.sum(axis=0)
+    scores = bsscli.evaluate(references, spoiled(references)[:1], mixture, engine=engine, window=8000)
+    assert scores.sdr[1] == pytest.approx(bss_eval_sources(references, np.stack([mixture] * 2), False)[0][1], abs=1e-4)
+    assert scores.si_sdr_improvement[1] == scores.sir_improvement[1] == scores.windows.sdr_improvement[1, 0] == 0
+
+
+@pytest.mark.parametrize("mic", [None, [0, 1, 0]])
+@pytest.mark.parametrize("mixed", [False, True])
+def test_leaving_out_the_worst_estimate_raises_no_mean(mic, mixed):
+    rng = np.random.default_rng(0)
+    images = talkers(3)[:, None] * rng.uniform(0.3, 1, (3, 2, 1)) + 1e-4 * rng.standard_normal((3, 2, 16000))
+    estimates = images + images.std() * rng.standard_normal(images.shape) * [[[0.01]], [[0.01]], [[0.2]]]
+    estimates = estimates[range(3), mic] if mic else estimates
+    mixture = images.sum(axis=0) if mixed else None
+    whole, fewer = (bsscli.evaluate(images, estimates[:n], mixture, mic=mic and mic[:n]).by_name() for n in (3, 2))
+    assert {name for name in whole if not fewer[name].mean() < whole[name].mean()} == {"nmse"}  # where lower is better
 
 
 def test_unequal_lengths():

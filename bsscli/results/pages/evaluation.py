@@ -1,50 +1,68 @@
 """The pages of `evaluate`: each estimate above its reference, and an index for a tree."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bsscli.results.outdated import EVALUATION, remove_page
 from bsscli.results.pages.render import clock, relative_url, render
 from bsscli.results.pages.timeline import Lane, outermost, write_timeline
+from bsscli.results.sharing import Scope
 from bsscli.scoring.inputs import opened
 from bsscli.scoring.layout import ALONE, Case
 from bsscli.scoring.metrics.comparison import Comparison
 from bsscli.scoring.results import Result
 
-PAGE = "evaluation.html"
 
-
-def write_evaluation_pages(root: Path, cases: Sequence[Case], whole: dict[str, Any]) -> Path:
-    """`whole` is the JSON of all the scores. Returns the page to open."""
-    lines = []
+def write_evaluation_pages(root: Path, cases: Sequence[Case], whole: dict[str, Any], scope: Scope) -> Path | None:
+    """`whole` is the JSON of all the scores. Returns the page to open, unless nothing could be scored."""
+    whole, lines = scope.document(whole), []
     for case, result in zip(cases, whole["results"], strict=True):
         misses = [miss["message"] for miss in whole["misses"] if miss["recording"] in (case.name, None)]
-        page = case.estimates / PAGE if case.estimates.is_dir() else case.estimates.with_suffix(f".{PAGE}")
+        remove_page(page := _page(case))
         if not result["error"]:
-            _write_page(page, case, result, misses, whole["settings"]["mic"])
+            _write_page(page, case, result, misses, whole["settings"]["mic"], scope)
         if case.name == ALONE:
-            return page
+            return None if result["error"] else page
         errors = [result["error"]] if result["error"] else misses
         worst = min((row["si_sdr"] for row in result["sources"] if row["si_sdr"] is not None), default=None)
         url = None if result["error"] else relative_url(page, root)
         lines.append(result | {"url": url, "errors": errors, "sources": len(result["sources"]), "worst": worst})
+    if all(line["error"] for line in lines):
+        remove_page(root / EVALUATION)
+        return None
     lines.sort(key=lambda line: (not line["errors"], line["worst"] or 0))
     strays = [miss["message"] for miss in whole["misses"] if miss["recording"] not in {None, *(c.name for c in cases)}]
-    render("tree.html", root / PAGE, title=root.resolve().name, lines=lines, mean=whole["mean"], misses=strays)
-    return root / PAGE
+    title = scope.text(str(root.resolve()))
+    render("tree.html", root / EVALUATION, title=title, lines=lines, mean=whole["mean"], misses=strays)
+    return root / EVALUATION
 
 
-def _write_page(page: Path, case: Case, result: Result, misses: list[str], mic: int | None) -> None:
+def _page(case: Case) -> Path:
+    home = case.estimates
+    if home.is_dir():
+        return home / EVALUATION
+    return home.with_name(f"{home.stem if home.is_file() else home.name}.{EVALUATION}")
+
+
+def _write_page(page: Path, case: Case, result: Result, misses: list[str], mic: int | None, scope: Scope) -> None:
     with opened(case, mic) as files:
         facts = [f"{len(result['sources'])} references", clock(result["samples"] / result["rate"])]
         facts.append(f"{result['rate'] / 1000:g} kHz")
         if result["mixing_error"] is not None:
             facts.append(f"mixing-matrix error {result['mixing_error']:.1f} dB")
+        if result.get("der") is not None:
+            facts.append(f"DER {result['der']:.1%}")
+        lanes = [
+            lane if lane.path and scope.may_link(lane.path, page.parent) else replace(lane, path=None)
+            for lane in _lanes(files.comparison, result)
+        ]
         write_timeline(
             page,
-            _lanes(files.comparison, result),
+            lanes,
             f".{page.stem}.{{}}.mp3",  # hidden, so that no later run takes it for a source
-            title=str(case.estimates) if case.name == ALONE else case.name,
+            title=result["estimates"] if case.name == ALONE else case.name,
             facts=facts,
             warnings=result["warnings"],
             misses=misses,

@@ -1,7 +1,7 @@
 """References and estimates side by side, read piece by piece."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +39,7 @@ class Comparison:
     mics: Sequence[Channels]  # where each estimate is compared: at one channel, or as an image at several
     length: int
     warnings: list[str]
+    settled: Mapping[int, int] = field(default_factory=dict)  # a reference's estimate whatever its score, or -1
 
     @classmethod
     def of(

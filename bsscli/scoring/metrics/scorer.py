@@ -1,6 +1,6 @@
 """A comparison's scores: correlate, tabulate every pair, pair, and say what is odd."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral
 
@@ -48,7 +48,10 @@ class Options:
 
 @dataclass(frozen=True)
 class Measures:
-    """In dB but for `pcc`, with a row for each reference. NaN where a reference is silent or has no estimate."""
+    """In dB but for `pcc`, with a row for each reference. NaN where a reference is silent.
+
+    A reference without an estimate scores as the mixture does, or as silence if there is none.
+    """
 
     sdr: Array
     sir: Array
@@ -92,13 +95,15 @@ def score(comparison: Comparison, options: Options) -> Scores:
         wholes = [Correlations.stack([correlate(view, 0, comparison.length, options.filter_length)]) for view in views]
         audible = _audible(comparison, wholes)
         tables = each(_tabulate, wholes)
-        pairing = _pair(views, tables, audible)
+        pairing, by_score = (_pair(views, tables, audible, settled) for settled in (comparison.settled, {}))
         spans = [(0, comparison.length)]
         found = _merge([_pick(*both, spans, pairing, options) for both in zip(views, tables, strict=True)])
         figures = {name: rows[:, 0] for name, rows in found.items()}
         delay = _delays(views, figures, pairing)
         windows = _windows(views, pairing, options)
     warnings = comparison.warnings + _warnings(comparison, figures, pairing, audible, delay)
+    if odd := [comparison.references[k].name for k in comparison.settled if audible[k] and by_score[k] != pairing[k]]:
+        warnings.append(f"the names pair the estimates, though the scores would pair {', '.join(odd)} otherwise")
     return Scores(**figures, pairing=pairing, delay=delay, warnings=warnings, windows=windows)
 
 
@@ -144,20 +149,24 @@ def _tabulate(found: Correlations) -> _Figures:
     return {name: np.where(silent[:, None, :count], np.nan, table) for name, table in tables.items()}
 
 
-def _pair(views: list[Selection], tables: list[_Figures], audible: Array) -> Array:
+def _pair(views: list[Selection], tables: list[_Figures], audible: Array, settled: Mapping[int, int]) -> Array:
     """For the best mean SIR, as BSS Eval does. Where some must be left over, SDR: noise alone can have a good SIR."""
     count = sum(len(view.members) for view in views)
     measure = "sir" if count == audible.sum() else "sdr"
     merit = np.empty((count, len(audible)))
     for view, table in zip(views, tables, strict=True):
         merit[view.members] = table[measure][0, : len(view.members)]
-    return best_pairing(np.nan_to_num(merit.T, nan=-2 * CEILING_DB))
+    pairing = np.array([settled.get(k, -1) for k in range(len(audible))])
+    rows, columns = np.setdiff1d(range(len(audible)), list(settled)), np.setdiff1d(range(count), pairing)
+    best = best_pairing(np.nan_to_num(merit.T[np.ix_(rows, columns)], nan=-2 * CEILING_DB))
+    pairing[rows] = np.append(columns, -1)[best]
+    return pairing
 
 
 def _pick(
     view: Selection, tables: _Figures, spans: Sequence[tuple[int, int]], pairing: Array, options: Options
 ) -> _Figures:
-    """The measures (reference, window) of the pairs that this view holds; NaN for other references."""
+    """The measures (reference, window) of this view's pairs and of references that have none; NaN for the others."""
     here = np.isin(pairing, view.members)
     rows, columns = np.searchsorted(view.members, pairing) * here, np.arange(len(pairing))
     own = {name: np.where(here, table[:, rows, columns], np.nan) for name, table in tables.items()}
@@ -168,9 +177,18 @@ def _pick(
             _second_opinion(block, len(pairing) + rows, audible, own, window)
             if view.comparison.mixture:
                 _second_opinion(block, np.full_like(rows, -1), audible, unmixed, window)
+    stand_in = _stand_in(unmixed, bool(view.comparison.mixture))
+    own = {name: np.where(pairing < 0, stand_in[name], figures) for name, figures in own.items()}
     if view.comparison.mixture:
         own |= {f"{name}_improvement": own[name] - unmixed[name] for name in ("sdr", "sir", "sar", "si_sdr")}
     return {name: figures.T for name, figures in own.items()}
+
+
+def _stand_in(last: _Figures, is_mixture: bool) -> _Figures:
+    """What a missing estimate scores. A mixture's SAR and ISR beat any estimate's, so its SDR stands for them."""
+    if is_mixture:
+        return last | dict.fromkeys(("sar", "isr"), last["sdr"])
+    return {name: 0 * figures - CEILING_DB * (name not in ("pcc", "nmse")) for name, figures in last.items()}
 
 
 def _second_opinion(block: Array, tracks: Array, audible: Array, figures: _Figures, window: int) -> None:
@@ -184,8 +202,8 @@ def _second_opinion(block: Array, tracks: Array, audible: Array, figures: _Figur
 
 
 def _merge(parts: list[_Figures]) -> _Figures:
-    """Each reference has figures in one view at most."""
-    return {name: np.fmax.reduce([part[name] for part in parts]) for name in parts[0]}
+    """A pair has figures in one view. A reference without an estimate has them in all, and gets the worst."""
+    return {name: (np.fmax if name == "nmse" else np.fmin).reduce([part[name] for part in parts]) for name in parts[0]}
 
 
 def _windows(views: list[Selection], pairing: Array, options: Options) -> Windows | None:
@@ -227,7 +245,7 @@ def _warnings(comparison: Comparison, figures: _Figures, pairing: Array, audible
     said = [f"{name} is left over: it has no reference" for e, name in enumerate(estimates) if e not in pairing]
     for k, name in enumerate(references):
         if audible[k] and pairing[k] < 0:
-            said.append(f"{name} has no estimate")
+            said.append(f"{name} has no estimate, so it scores as {'the mixture' if comparison.mixture else 'silence'}")
         elif np.isnan(figures["sdr"][k]):
             said.append(f"{name} is silent where it is compared, so it has no scores")
         elif figures["pcc"][k] == 0:
