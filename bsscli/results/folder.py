@@ -35,10 +35,14 @@ def staged(
     """
     try:
         with _work_folder(real_path(folder), record, notes) as work:
-            old = _replaceable(folder, record, overwrite, inputs)
+            wrecked = overwrite and notes is not None and _is_cut_short(folder / record)
+            old = [] if wrecked else _replaceable(folder, record, overwrite, inputs)
             (work / "new").mkdir()
             yield work / "new"
             names = _list_in_record(work / "new", record, hashed=notes is not None)
+            if wrecked and notes is not None:  # its list of files is lost, so all that is in the way counts as its own
+                _refuse_inputs(folder, names, inputs)
+                notes += _set_aside(names, folder, folder, "the earlier report was damaged")
             moving = [name for name in names if name in old or _is_vacant(folder / name, work / "new" / name)]
             interrupts.check()
             _publish(work, real_path(folder), old, moving)
@@ -105,13 +109,25 @@ def _replaceable(folder: Path, record: str, overwrite: bool, inputs: Iterable[Pa
     old = [name for name in files_of(folder / record) if (folder / name).is_file()]
     if old and not overwrite:
         raise OutputError(f"{folder} already holds a result; use --overwrite to replace it, or another -o")
-    parts = {identity(folder / name) for name in old} - {None}
-    for path in inputs:
-        if identity(path) in parts:
-            raise OutputError(f"{path} is an input and would be replaced; use another -o")
+    _refuse_inputs(folder, old, inputs)
     if not old and os.path.lexists(folder / record):
         raise _in_the_way(folder / record)
     return old
+
+
+def _refuse_inputs(folder: Path, names: list[str], inputs: Iterable[Path]) -> None:
+    parts = {identity(folder / name) for name in names} - {None}
+    for path in inputs:
+        if identity(path) in parts:
+            raise OutputError(f"{path} is an input and would be replaced; use another -o")
+
+
+def _is_cut_short(record: Path) -> bool:
+    """Whether it is the start of a record and no more, or nothing, as after a power cut or a broken copy."""
+    if not record.is_file() or read_record(record):
+        return False
+    start, text = b'{\n  "format": 1,\n  "version"', record.read_bytes().rstrip(b"\0").replace(b"\r", b"")
+    return start.startswith(text[: len(start)])
 
 
 def _is_vacant(place: Path, new: Path) -> bool:
@@ -160,23 +176,24 @@ def _clear(work: Path, folder: Path, record: str, notes: list[str] | None) -> No
         _move([name for name in files_of(old / record) if (old / name).exists()], old, folder)
         (new / record).unlink()
     elif notes is not None and (earlier := read_record(old / record)):
-        notes += _set_aside(old, folder, earlier)
+        names = edits.changed(old, earlier)  # the record moves last, if at all, and so tells what is left to save
+        why = "the earlier report was edited" if record in names else "edited or damaged"
+        why = why if edits.HASHES in earlier else "the earlier result has no hashes to show that it is unedited"
+        notes += _set_aside(names, old, folder, why)
     for part in (new, old):
         if part.exists():
             shutil.rmtree(part)
 
 
-def _set_aside(old: Path, folder: Path, record: dict[str, Any]) -> list[str]:
-    """The record moves last, if at all, so that it still tells which files are left to save."""
-    present = (name for name in edits.changed(old, record) if os.path.lexists(old / name))
-    if not (names := [name for name in present if (old / name).lstat().st_size]):
-        return []
-    _move(names, old, aside := edits.aside_in(folder))
-    if names[-1] == record["files"][-1]:
-        why = "its report was edited" if edits.HASHES in record else "it has no hashes to show that it is unedited"
-        return [f"the earlier result was moved aside into {aside.name}/, because {why}"]
-    more = f" and {len(names) - 3} more" * bool(names[3:])
-    return [f"edited or damaged, and moved aside into {aside.name}/: {', '.join(names[:3])}{more}"]
+def _set_aside(names: list[str], source: Path, folder: Path, why: str) -> list[str]:
+    """Move those that hold anything into a new folder within `folder`, remove the empty ones, and give a note."""
+    present = [name for name in names if os.path.lexists(source / name)]
+    saved = [name for name in present if (source / name).lstat().st_size]
+    _move(saved, source, aside := edits.aside_in(folder))
+    for name in set(present) - set(saved):
+        (source / name).unlink()
+    some = ", ".join(saved[:3]) + f" and {len(saved) - 3} more" * bool(saved[3:])
+    return [f"{why}: {some} moved aside into {aside.name}/"] if saved else []
 
 
 @contextmanager

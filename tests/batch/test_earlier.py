@@ -72,6 +72,20 @@ def test_resume_keeps_no_damaged_track(separate, take, damage):
     assert (OUT / "source_1.wav").read_bytes() == whole
 
 
+@pytest.mark.parametrize("damage", [lambda x: b"", lambda x: x[:300], lambda x: bytes(len(x))])
+def test_resume_makes_up_for_a_power_cut(separate, take, damage):
+    take()
+    separate("take.wav")
+    whole = (OUT / "source_1.wav").read_bytes()
+    (OUT / "report.json").write_bytes(damage((OUT / "report.json").read_bytes()))
+    (OUT / "source_1.wav").write_bytes(b"")
+    (OUT / "source_2.wav").write_bytes(b"an edit")
+    separate("take.wav", status=1)
+    assert "the earlier report was damaged" in separate("take.wav", "--resume").stderr
+    assert (OUT / "source_1.wav").read_bytes() == whole and (OUT / "earlier_1/source_2.wav").read_bytes() == b"an edit"
+    assert "kept" in separate("take.wav", "--resume").stdout
+
+
 def test_resume_tells_another_recording_from_one_that_moved_or_changed(separate, take, tree):
     take("monday/take.wav"), take("tuesday/take.wav", OTHER)
     separate("monday", "--resume")

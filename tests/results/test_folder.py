@@ -95,7 +95,7 @@ def test_a_kill_at_any_step_loses_no_edit(tmp_path, monkeypatch, tree):
     with monkeypatch.context() as patch:
         patch.setattr(Path, "rename", copying)
         publish(live, NEW, overwrite=True, notes=(notes := []))
-    assert notes == ["edited or damaged, and moved aside into earlier_1/: a.wav, sub/c.wav"]
+    assert notes == ["edited or damaged: a.wav, sub/c.wav moved aside into earlier_1/"]
     assert tree(live / "earlier_1") == {"a.wav": b"edited a", "sub": None, "sub/c.wav": b"edited c"}
     for folder in killed:
         publish(folder, NEW, overwrite=True, notes=[])
