@@ -9,7 +9,7 @@ from bsscli.cli import console
 from bsscli.errors import BsscliError, suggestion
 from bsscli.results import interrupts
 
-COMMANDS = ["separate", "evaluate", "mix", "room", "methods"]
+COMMANDS = ["separate", "evaluate", "mix", "room", "draw", "methods"]
 
 
 class _Program(click.Group):

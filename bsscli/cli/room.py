@@ -1,11 +1,14 @@
 """bsscli room"""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from bsscli.cli.parameters import PATH
-from bsscli.cli.scenes import FLAG, Extra, build, commas, common_options
+from bsscli.cli.scenes import FLAG, build, commas, common_options
+
+if TYPE_CHECKING:
+    from bsscli.results.scenes import Extra
 
 _POINT: dict[str, Any] = {"type": commas, "metavar": "X,Y,Z"}
 _MOVE: dict[str, Any] = {"type": commas, "multiple": True}
@@ -53,7 +56,7 @@ def command(plan: bool, **options: Any) -> None:
     build(room, _planner() if plan else None, **options)
 
 
-def _planner() -> Extra:
+def _planner() -> "Extra":
     try:
         from bsscli.simulate.plan import draw
     except ImportError:

@@ -6,15 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from bsscli import __version__
 from bsscli.cli import console
 from bsscli.cli.parameters import PATH
 from bsscli.errors import UsageError
 
 if TYPE_CHECKING:
+    from bsscli.results.scenes import Extra
     from bsscli.simulate.scene import Scene
 
-Extra = Callable[[dict[str, Any], Path], None]  # adds to a scene's folder
 FLAG: dict[str, Any] = {"is_flag": True, "default": None}  # not given is not the same as false
 
 # An option on the command line also sets aside the entries of --scene that would contradict it.
@@ -62,7 +61,7 @@ def common_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def build(
     make: Callable[..., "Scene"],
-    extra: Extra | None = None,
+    extra: "Extra | None" = None,
     *,
     output: Path,
     scene: Path | None,
@@ -71,6 +70,7 @@ def build(
     **options: Any,
 ) -> None:
     """Make and write the scene that the options and --scene describe."""
+    from bsscli.results.scenes import write_scene
     from bsscli.simulate import files
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
@@ -79,30 +79,11 @@ def build(
     settings = {name: value for name, value in stored.items() if name not in replaced} | given
     if not settings.get("sources"):
         raise UsageError("name at least one SOURCE file, or a --scene that has some")
-    made, description = write(make, settings, output, overwrite, extra)
+    made, description = write_scene(make, settings, output, overwrite, extra)
     if as_json:
         console.print_json(description)
     else:
         console.say(f"{output / 'mixture.wav'}: {_summary(made)}")
-
-
-def write(
-    make: Callable[..., "Scene"], settings: dict[str, Any], output: Path, overwrite: bool, extra: Extra | None = None
-) -> tuple["Scene", dict[str, Any]]:
-    """Call `make` with the settings and their opened files, and write its scene. Gives that and its scene.json."""
-    from bsscli.results.folder import staged, write_json
-    from bsscli.simulate import files
-
-    paths = {key: list(settings[key]) for key in files.PATHS if key in settings}
-    inputs = [path for group in paths.values() for path in group]
-    with files.opened(settings) as ready, staged(output, files.RECORD, overwrite=overwrite, inputs=inputs) as folder:
-        made = make(**{"rate": max(source.rate for source in ready["sources"])} | ready)
-        files.write_truth(made, folder)
-        description = files.describe(made, paths, output, __version__)
-        write_json(folder / files.RECORD, description)
-        if extra:
-            extra(description, folder)
-    return made, description
 
 
 def _summary(scene: "Scene") -> str:

@@ -1,7 +1,7 @@
 """Scenes drawn at random. A draw only chooses the settings of `room` or `mix`, so its scene.json makes it again."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -81,8 +81,9 @@ def choose(kind: str, clips: Clips, seed: int, fixed: dict[str, Any]) -> tuple[C
     """`room` or `mix`, and its settings. No clip is read yet."""
     layout = KINDS[checks.choice("kind of scene", kind, KINDS)].layout
     make: Callable[..., Scene] = room if layout in ("array", "close") else mix
+    known = {*signature(make).parameters, "spread", *_OWN[layout]} - {"seed"}
     for name in fixed:
-        checks.choice(f"setting of a {kind} scene called", name, {*signature(make).parameters, "spread", *_OWN[layout]})
+        checks.choice(f"setting of a {kind} scene called", name, sorted(known))
     dice = _Dice(KINDS[kind].odds, fixed, Chance.of(seed))
     count = _count(dice, layout, len(clips))
     picked = clips.shuffled(dice.chance.rng("clips"), count + _BABBLERS)
@@ -153,8 +154,9 @@ def _count(dice: _Dice, layout: str, talkers: int) -> int:
         if "sources" in dice.fixed and dice.odds["sources"] != dice.odds["channels"]:
             raise UsageError("each source has its own microphone here, so sources and channels must be the same")
         dice.odds["sources"] = dice.odds["channels"]
-    for name in dice.fixed.keys() & {"responses", "at", "pan"}:
-        dice.odds["sources"] = len(dice.fixed[name])
+    for name in ("responses", "at", "pan"):
+        if isinstance(dice.fixed.get(name), Sized):
+            dice.odds["sources"] = len(dice.fixed[name])
     odds = dice.odds["sources"]
     least = odds.low if isinstance(odds, Span) else min(odds) if isinstance(odds, dict) else odds
     if talkers < least:
@@ -175,7 +177,7 @@ def _on_a_desk(dice: _Dice, layout: str, count: int) -> dict[str, Any]:
 
 
 def _talk(dice: _Dice, count: int) -> dict[str, Any]:
-    if not dice.pick("turns"):
+    if not checks.flag("turns", dice.pick("turns")):
         return {}
     shares = _LEAST_SHARE ** dice.chance.rng("shares").random(count)
     return {"turns": True, "shares": shares.round(2).tolist(), "overlap": dice.number("overlap")}
@@ -199,7 +201,7 @@ def _placed(dice: _Dice, layout: str, count: int, duration: float) -> dict[str, 
         seconds = min(duration, float(np.linalg.norm(end - places[0])) / seating.log_uniform(rng, *_PACE))
         start = round(rng.uniform(0, duration - seconds), 2)
         settings["walks"] = [[1, *end.tolist(), start, round(start + seconds + 0.01, 2)]]
-    elif dice.pick("reseat"):
+    elif checks.flag("reseat", dice.pick("reseat")):
         settings["reseats"] = [[1, *goal(rng.uniform(0.8, 3)).tolist(), round(rng.uniform(0.3, 0.6) * duration, 2)]]
     return settings
 

@@ -65,7 +65,7 @@ class Motion:
         """The places after those of the `sources` stand still."""
         sways = checks.for_each("sway values", 0 if sway is None else sway, sources, "metres", 0, 1)
         handheld = checks.optional("handheld", handheld, 0, 1) or 0.0
-        walks = _moves("a walk", walks, "SOURCE,X,Y,Z[,START,END]", [0, seconds], sources, seconds)
+        walks = _moves("a walk", walks, "SOURCE,X,Y,Z[,START,END]", [0.0, seconds], sources, seconds)
         reseats = _moves("a change of seat", reseats, "SOURCE,X,Y,Z[,TIME]", [seconds / 2], sources, seconds)
         for number, *_, start, end in walks:
             checks.number(f"the end of source {number}'s walk", end, start + _FADE, checks.DAY)

@@ -113,7 +113,10 @@ class Cast:
     def _clip(self, k: int) -> Array:
         original, name = self.originals[k], name_of(self.originals[k], "source", k)
         if self.excerpts:
-            clip = np.resize(excerpt(original, name, self.rate, self._span, self.chance.rng(f"part {k}")), self._span)
+            rng = self.chance.rng(f"part {k}")
+            clip = np.resize(excerpt(original, name, self.rate, self._span, rng), self._span)
+            if self.conversation:  # which uses only a part of it, and would always use the first
+                clip = np.roll(clip, rng.integers(self._span))
         else:
             clip = _mono(read(original, name, self.rate, self._span), name)
         return clip * (10 ** (self.levels[k] / 20) / rms(clip)) if self.levels else clip

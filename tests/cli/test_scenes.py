@@ -1,12 +1,14 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 import soundfile as sf
 from click.testing import CliRunner
 
+import bsscli
 from bsscli.cli import main
-from tests.shared import SAMPLES
+from tests.shared import SAMPLES, SPEECH
 
 CLIPS = [SAMPLES / "speech/english.flac", SAMPLES / "music/tabla.flac"]
 
@@ -33,6 +35,10 @@ def scene(tmp_path):
         ["mix", "--channels", 3, "--nonlinearity", "tanh", "--levels", "-20,-26"],
         ["room", "--array", "linear:3", "--size", "3,3,2.5", "--t60", 0.5],
         ["room", "--rir", CLIPS[0], "--rir", CLIPS[1], "--rate", 8000],
+        ["mix", "--pan", "-1,0.5", "--reverb", -10, "--t60", 0.3, "--excerpts", "--margin", 0.1],
+        ["room", "--turns", "--shares", "2,1", "--overlap", 1, "--steady", -3, "--noise-at", "1,1,1", "--hiss", 40],
+        ["room", "--sway", 0.03, "--handheld", 0.02, "--noise", CLIPS[0], "--mismatch", 2, "--shadow", 5],
+        ["room", "--walk", "1,1,1,1.5", "--reseat", "2,5,4,1.2,0.5"],
     ],
 )
 def test_a_scene_is_made_again_from_its_json(tmp_path, command):
@@ -108,3 +114,56 @@ def test_the_sample_audio_is_small_and_credited():
 def test_a_scene_that_is_no_object_is_refused(cli, tmp_path, text):
     (tmp_path / "scene.json").write_text(text)
     assert "not a JSON object" in cli("mix", "--scene", "scene.json", "-o", "out", status=1).stderr
+
+
+def test_the_true_turns_are_written(cli):
+    from pyannote.database.util import load_rttm
+
+    clips = sorted(SPEECH.glob("*.flac"))[:2]
+    cli("room", *clips, "-o", "talk", "--t60", 0, "--turns")
+    (read,) = load_rttm("talk/turns.rttm").values()
+    turns = bsscli.room([sf.read(path)[0] for path in clips], 16_000, t60=0, turns=True).turns
+    assert [(name, round(span.start, 2), round(span.end, 2)) for span, _, name in read.itertracks(True)] == turns
+
+
+SET = ["--kind", "cafe", "--kind", "panned", "--kind", "walk", "-n", 5, "--duration", 1, "--rate", 8000]
+
+
+def test_a_set_does_not_depend_on_its_workers_and_each_scene_is_made_again(cli, tree, monkeypatch):
+    monkeypatch.setattr("bsscli.batch.scenes.usable_cores", lambda: 2)
+    for jobs in (1, 2):
+        cli("draw", SPEECH, "-o", jobs, "-j", jobs, *SET)
+    assert tree("1") == tree("2")
+    for command, name in (("room", "00001-cafe"), ("mix", "00005-panned"), ("room", "00003-walk")):
+        cli(command, "--scene", f"1/{name}/scene.json", "-o", f"again/{name}")
+        assert tree(f"again/{name}") == tree(f"1/{name}")
+
+
+def test_settings_are_fixed_and_the_next_seed_shares_no_scene(cli, tmp_path):
+    fixed = ["--set", "channels=3", "--set", "snr=5,6", "--set", "sway=none", "--set", f"noise={CLIPS[1]}"]
+    for seed in (0, 1):
+        cli("draw", SPEECH, "-o", seed, "--seed", seed, "-n", 3, "-j", 1, "--duration", 1, "--rate", 4000, *fixed)
+    scenes = [json.loads(path.read_text()) for path in tmp_path.glob("*/*/scene.json")]
+    assert len({scene["seed"] for scene in scenes}) == 6
+    for scene in scenes:
+        assert len(scene["mics"]) == 3 and 5 <= scene["snr"] <= 6 and "sway" not in scene
+        assert scene["noise"][0].endswith("tabla.flac")
+
+
+def test_an_earlier_set_is_kept_and_wrong_usage_writes_nothing(cli, tree):
+    cli("draw", SPEECH, "-o", "set", "-j", 1, *SET)
+    before = tree(".")
+    assert "--overwrite" in cli("draw", SPEECH, "-o", "set", status=1).stderr
+    assert "rate must be" in cli("draw", SPEECH, "-o", "new", "--rate", 1, status=2).stderr
+    assert "did you mean 'cafe'" in cli("draw", SPEECH, "-o", "new", *SET, "--kind", "caffe", status=2).stderr
+    assert "no clip in this folder" in cli("draw", "set", "-o", "new", status=1).stderr
+    assert "3 earlier scenes" in cli("draw", SPEECH, "-o", "set", *SET, "-n", 2, "--overwrite").stderr
+    assert tree(".") == before
+
+
+def test_a_bad_clip_costs_only_its_own_scenes(cli, tmp_path):
+    shutil.copytree(SPEECH, "clips")
+    (tmp_path / "clips/english.flac").write_text("not audio")
+    said = cli("draw", "clips", "-o", "set", "--kind", "flat", "-n", 8, "-j", 1, "--duration", 1, status=1).stderr
+    made = len(list(tmp_path.glob("set/*")))
+    assert 0 < made < 8 and said.count("english.flac") == 8 - made and f"{8 - made} of 8 scenes" in said
