@@ -1,8 +1,8 @@
 """How well the reference-free confidence tracks true SI-SDR, and how it falls when a separation fails.
 
-    python -m benchmarks.confidence --corpus DIR [--seeds 10 11 12]
+    python -m benchmarks.confidence --corpus DIR [--seeds 101 102 103] [--only TEXT]
 
-Every family of scenes.py is separated by the default. Failures are made on the first seed's scenes.
+Every family of families.py is separated by the default. Failures are made on the first seed's scenes.
 It exits 1 if the default's rank correlation is below 0.7.
 """
 
@@ -14,19 +14,20 @@ import numpy as np
 from scipy.stats import spearmanr
 
 import bsscli
-from benchmarks.scenes import FAMILIES, LackingError, Scene, make, parser_with_corpus
+from benchmarks.corpus import parser_with_corpus
+from benchmarks.families import FAMILIES, SEEDS, Case, make
 from bsscli.pipeline.confidence import FULL_CONFIDENCE_DB, Judge
 from bsscli.scoring.metrics.measures import best_pairing, si_sdr
 
 Judged = tuple[np.ndarray, list[dict]]  # sources, and what a report says of them
 
 
-def separated(scene: Scene, method: str = "auto", surplus: int = 0) -> Judged:
+def separated(scene: Case, method: str = "auto", surplus: int = 0) -> Judged:
     result = bsscli.separate(scene.mixture, scene.rate, method, len(scene.references) + surplus, mic=scene.mic)
     return result.sources, result.report["sources"]
 
 
-def with_bands_swapped(scene: Scene, sources: np.ndarray) -> Judged:
+def with_bands_swapped(scene: Case, sources: np.ndarray) -> Judged:
     """The first two sources, both at the first microphone, trade everything below 500 Hz."""
     spectra, edge = np.fft.rfft(sources), 500 * sources.shape[1] // scene.rate
     spectra[[0, 1], :edge] = spectra[[1, 0], :edge]
@@ -35,9 +36,9 @@ def with_bands_swapped(scene: Scene, sources: np.ndarray) -> Judged:
     return swapped, judge.verdicts()
 
 
-def outcomes(scene: Scene, failures: bool) -> Iterator[tuple[str, Judged]]:
+def outcomes(scene: Case, failures: bool) -> Iterator[tuple[str, Judged]]:
     yield "the default", (default := separated(scene))
-    if failures and scene.kind == "room":
+    if failures and scene.kind == "room" and len(scene.references) > 1:
         yield "rooms: the default", default
         yield "rooms: low bands in the wrong order", with_bands_swapped(scene, default[0])
         yield "rooms: one source too few", separated(scene, surplus=-1)
@@ -54,12 +55,13 @@ def true_scores(references: np.ndarray, sources: np.ndarray) -> np.ndarray:
 
 def main() -> bool:
     parser = parser_with_corpus(__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12])
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
+    parser.add_argument("--only", default="", help="families whose name holds this text")
     given, pairs = parser.parse_args(), defaultdict(list)
-    for family in FAMILIES:
+    for family in (name for name in FAMILIES if given.only in name):
         try:
             scenes = [make(given.corpus, family, seed) for seed in given.seeds]
-        except LackingError as error:
+        except bsscli.InputError as error:
             print(f"{family} is left out: {error}", file=sys.stderr)
             continue
         for scene in scenes:

@@ -5,7 +5,6 @@
 Both pair the sources themselves. It exits 1 unless they agree within 0.01 dB and bsscli is 20 times as fast.
 """
 
-import subprocess
 import sys
 import tempfile
 import warnings
@@ -13,11 +12,10 @@ from pathlib import Path
 
 import numpy as np
 from mir_eval import separation
-from scipy.signal import fftconvolve
 
 import bsscli
-from benchmarks.report import timed
-from benchmarks.scenes import SPEECH_RATE, Corpus, parser_with_corpus
+from benchmarks.corpus import SPEECH_RATE, Corpus, parser_with_corpus
+from benchmarks.report import run_bsscli, timed
 from bsscli.arrays import Array
 from bsscli.audio.write import Writer
 
@@ -59,12 +57,9 @@ def long_recording(references: Array, minutes: float, *options: str) -> None:
                 with Writer(folder / part / f"{k}.wav", SPEECH_RATE, 1, repeats * len(x), bits=16) as writer:
                     for _ in range(repeats):
                         writer.write(x[None])
-        # A small parent in between, because a child's peak memory starts from its parent's.
-        meter = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2].ru_maxrss)"
-        command = [sys.executable, "-m", "bsscli", "evaluate", "true", "found", "-q", *options]
-        seconds, peak = timed(lambda: subprocess.check_output([sys.executable, "-c", meter, *command], cwd=folder), 1)
+        seconds, peak = run_bsscli(folder, "evaluate", "true", "found", *options)
         page = f", a page of {(folder / 'found/evaluation.html').stat().st_size / 1e3:.0f} kB" if options else ""
-        print(f"{len(references)} sources of {minutes:g} min: {seconds:.1f} s, {int(peak) / 1024:.0f} MiB{page}")
+        print(f"{len(references)} sources of {minutes:g} min: {seconds:.1f} s, {peak:.0f} MiB{page}")
 
 
 def main() -> bool:
@@ -74,8 +69,7 @@ def main() -> bool:
     warnings.simplefilter("ignore", FutureWarning)  # mir_eval announces the end of its module
     sixteen = talkers(given.corpus, 16)
     met = side_by_side(f"4 sources of {SECONDS} s", sixteen[:4])
-    responses = np.random.default_rng(0).standard_normal((2, 2, 2000)) * np.exp(-np.arange(2000) / 400) / 20
-    side_by_side(f"2 stereo images of {SECONDS} s", fftconvolve(sixteen[:2, None], responses, axes=-1))
+    side_by_side(f"2 stereo images of {SECONDS} s", bsscli.room(sixteen[:2], SPEECH_RATE).references.astype(float))
     estimates = imperfect(sixteen)
     print(f"16 sources of {SECONDS} s: {timed(lambda: bsscli.evaluate(sixteen, estimates), 2)[0]:.2f} s")
     for minutes, *options in (given.minutes / 10,), (given.minutes,), (given.minutes, "--html"):

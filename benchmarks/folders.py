@@ -18,7 +18,8 @@ import numpy as np
 from distributed import LocalCluster
 
 import bsscli
-from benchmarks.scenes import SPEECH_RATE, Corpus, make, parser_with_corpus
+from benchmarks.corpus import SPEECH_RATE, Corpus, parser_with_corpus
+from benchmarks.families import make
 from bsscli.audio.read import load
 from bsscli.audio.write import save
 

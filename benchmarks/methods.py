@@ -15,8 +15,8 @@ import numpy as np
 import pyroomacoustics as pra
 
 import bsscli
+from benchmarks.corpus import Corpus, parser_with_corpus
 from benchmarks.report import Clock, print_header, print_row, timed
-from benchmarks.scenes import Corpus, parser_with_corpus
 from bsscli.arrays import Array
 from bsscli.bss.model import Problem
 from bsscli.dsp.covariance import local_covariances

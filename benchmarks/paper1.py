@@ -12,8 +12,8 @@ import pyroomacoustics as pra
 
 import bsscli
 from benchmarks import paper1_printed as printed
+from benchmarks.corpus import Corpus
 from benchmarks.report import plot, print_table, timed
-from benchmarks.scenes import Corpus
 from bsscli.arrays import Array, decibels, unit
 from bsscli.bss.mmse import mmse
 from bsscli.dsp.covariance import denoised, diagonal, local_covariances, mean_covariance

@@ -8,8 +8,8 @@ import numpy as np
 import soxr
 
 import bsscli
+from benchmarks.corpus import SPEECH_RATE, Corpus
 from benchmarks.report import Rows, plot, print_table
-from benchmarks.scenes import SPEECH_RATE, Corpus
 from bsscli.arrays import Array
 from bsscli.scoring.metrics.measures import nmse
 

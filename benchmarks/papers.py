@@ -9,7 +9,7 @@ They need the plot extra.
 from pathlib import Path
 
 from benchmarks import paper1, paper2
-from benchmarks.scenes import LackingError, parser_with_corpus
+from benchmarks.corpus import LackingError, parser_with_corpus
 from bsscli.kernels.threads import serial_blas
 
 PAPERS = {1: (paper1.run, 100), 2: (paper2.run, 10)}  # each with its usual number of trials

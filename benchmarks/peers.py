@@ -1,4 +1,5 @@
 """The public separators that bsscli is compared with. Each is told the number of sources.
+Where one or two stand in loud noise, it also tries with an output to spare.
 
 They need `pip install ".[bench]"`.
 """
@@ -10,9 +11,10 @@ import numpy as np
 import pyroomacoustics as pra
 from scipy.signal import istft, stft
 
-from benchmarks.scenes import Scene
+from benchmarks.families import Case
 
 ITERATIONS = 50
+NOISY_DB = 15  # SNR
 Method = Callable[[np.ndarray, int], np.ndarray]  # (frame, bin, channel) to images (frame, bin, source, channel)
 
 
@@ -43,16 +45,16 @@ def cacgmm(x: np.ndarray, sources: int) -> np.ndarray:
     return masks[..., None] * x[:, :, None]
 
 
-def in_stft(method: Method, size: int, scene: Scene) -> np.ndarray:
+def in_stft(method: Method, size: int, scene: Case, sources: int) -> np.ndarray:
     frames = {"nperseg": size, "noverlap": 3 * size // 4}
     np.random.seed(0)  # pyroomacoustics draws from the global generator
-    parts = method(np.ascontiguousarray(stft(scene.mixture, **frames)[2].T), len(scene.references))
+    parts = method(np.ascontiguousarray(stft(scene.mixture, **frames)[2].T), sources)
     loudest = (np.abs(parts) ** 2).sum(axis=(0, 1)).argmax(axis=1)
     y = parts[..., 0] if scene.kind == "room" else parts[:, :, np.arange(len(loudest)), loudest]
     return istft(y.T, **frames)[1][:, : scene.mixture.shape[1]]
 
 
-def ideal_duet(scene: Scene) -> np.ndarray:
+def ideal_duet(scene: Case) -> np.ndarray:
     """The most that binary masks can do: they are handed the true directions."""
     x = scene.mixture - scene.mixture.mean(axis=1, keepdims=True)
     directions = np.linalg.lstsq(scene.references.T, x.T)[0]
@@ -62,14 +64,21 @@ def ideal_duet(scene: Scene) -> np.ndarray:
     return istft(along * (np.abs(along) == np.abs(along).max(axis=0)), **frames)[1][:, : x.shape[1]]
 
 
-def entrants(scene: Scene) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
+def entrants(scene: Case) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
+    k = len(scene.references)
+    yield "unprocessed", lambda: scene.unprocessed
+    yield from _with_outputs(scene, k)
+    if k <= 2 and scene.snr <= NOISY_DB:
+        yield from ((f"{name}, one more", run) for name, run in _with_outputs(scene, k + 1))
+
+
+def _with_outputs(scene: Case, k: int) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
     """Every peer that can take the scene, the STFT ones at each window that suits it."""
     from picard import picard
     from sklearn.decomposition import FastICA
 
-    x, k = scene.mixture, len(scene.references)
+    x = scene.mixture
     methods: dict[str, Method] = {"FastMNMF2": fastmnmf2}
-    yield "unprocessed", lambda: x if scene.kind == "bleed" else x[[0] * k]
     if k <= len(x):
         yield "FastICA", lambda: FastICA(k, random_state=0).fit_transform(x.T).T
         yield "Picard", lambda: picard(x, n_components=k, ortho=False, random_state=0)[2]
@@ -79,6 +88,6 @@ def entrants(scene: Scene) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
     sizes = [n * (2 if scene.rate > 32_000 else 1) for n in ([1024] if scene.kind == "flat" else [2048, 4096])]
     for size in sizes:
         for name, method in methods.items():
-            yield f"{name} {size}", partial(in_stft, method, size, scene)
+            yield f"{name} {size}", partial(in_stft, method, size, scene, k)
     if k > len(x):
-        yield f"cACGMM {sizes[0]}", partial(in_stft, cacgmm, sizes[0], scene)
+        yield f"cACGMM {sizes[0]}", partial(in_stft, cacgmm, sizes[0], scene, k)

@@ -1,5 +1,7 @@
-"""What the benchmarks share in taking and showing figures: a stopwatch, Markdown tables and line plots."""
+"""What the benchmarks share in taking and showing figures: time and memory, Markdown tables and line plots."""
 
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import cycle
@@ -10,6 +12,11 @@ from typing import TypeVar
 T = TypeVar("T")
 Clock = Callable[[], float]
 Rows = Mapping[str, Sequence[float | str]]
+# A small parent in between, because a child's peak memory starts from its parent's.
+_METER = """import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(usage.ru_maxrss)
+sys.exit(status > 0)"""
 
 
 def timed(work: Callable[[], T], runs: int, clock: Clock = time.perf_counter, enough: float = inf) -> tuple[float, T]:
@@ -20,6 +27,13 @@ def timed(work: Callable[[], T], runs: int, clock: Clock = time.perf_counter, en
         result = work()
         seconds.append(clock() - started)
     return min(seconds), result
+
+
+def run_bsscli(folder: Path, *arguments: str) -> tuple[float, float]:
+    """The command line in a new process: its seconds, and its peak memory in MiB."""
+    command = [sys.executable, "-c", _METER, sys.executable, "-m", "bsscli", *arguments, "-q"]
+    seconds, said = timed(lambda: subprocess.check_output(command, cwd=folder), 1)
+    return seconds, int(said.split()[-1]) / 1024
 
 
 def print_row(cells: Iterable[object]) -> None:

@@ -6,9 +6,9 @@ import numpy as np
 
 import bsscli
 from benchmarks import peers
-from benchmarks.quality import figure
+from benchmarks.corpus import parser_with_corpus
+from benchmarks.families import Family
 from benchmarks.report import timed
-from benchmarks.scenes import parser_with_corpus, room
 
 SIZE = 2048
 SAME = {"fft_size": SIZE, "hop": SIZE // 4, "iterations": peers.ITERATIONS, "tolerance": 0}
@@ -19,7 +19,7 @@ def main() -> None:
     parser = parser_with_corpus(__doc__)
     parser.add_argument("methods", nargs="*", default=list(RACES))
     given = parser.parse_args()
-    scenes = [room(given.corpus, np.random.default_rng([1, n]), n, n, t60=0.2) for n in (2, 3, 5)]
+    scenes = [Family("textbook", n, n, t60=0.2, width=0.1, snr=60).draw(given.corpus, 101) for n in (2, 3, 5)]
     their_runs = {}
     print("| method | bsscli, s | pyroomacoustics, s | ratio | lead, dB |\n|---|---|---|--:|--:|")
     for method in given.methods:
@@ -28,11 +28,11 @@ def main() -> None:
             count, options = len(scene.references), {} if method == "auto" else SAME
             if (peer, count) not in their_runs:
                 their_runs[peer, count] = timed(
-                    partial(peers.in_stft, peer, SIZE, scene), 1 if peer is peers.fastmnmf2 else 2
+                    partial(peers.in_stft, peer, SIZE, scene, count), 1 if peer is peers.fastmnmf2 else 2
                 )
             slow, theirs = their_runs[peer, count]
             fast, ours = timed(partial(bsscli.separate, scene.mixture, scene.rate, method, count, mic=0, **options), 3)
-            rows.append((fast, slow, figure(scene, ours.sources) - figure(scene, theirs)))
+            rows.append((fast, slow, np.mean(scene.score(ours.sources) - scene.score(theirs))))
         fast, slow, leads = np.transpose(rows)
         times = " | ".join(" / ".join(f"{value:.3g}" for value in column) for column in (fast, slow))
         print(f"| `{method}` | {times} | {np.exp(np.log(slow / fast).mean()):.1f}x | {leads.mean():+.1f} |", flush=True)

@@ -14,10 +14,10 @@ import tempfile
 import time
 from pathlib import Path
 
-import pyroomacoustics as pra
-
-from benchmarks.scenes import Corpus, make, parser_with_corpus
-from bsscli.audio.read import load
+from benchmarks import peers
+from benchmarks.corpus import Corpus, parser_with_corpus
+from benchmarks.families import make
+from benchmarks.report import timed
 from bsscli.audio.write import save
 
 
@@ -28,25 +28,16 @@ def python(*arguments: object, **variables: str) -> float:
     return time.perf_counter() - started
 
 
-def fastmnmf2(path: Path) -> float:
-    """Seconds that pyroomacoustics takes for 50 iterations, transforms included and imports not."""
-    x, window = load(path)[0].T.astype(float), pra.hann(2048)
-    started = time.perf_counter()
-    spectra = pra.bss.fastmnmf2(pra.transform.stft.analysis(x / x.std(), 2048, 512, win=window), n_src=2, n_iter=50)
-    pra.transform.stft.synthesis(spectra, 2048, 512, win=pra.transform.stft.compute_synthesis_window(window, 512))
-    return time.perf_counter() - started
-
-
 def main(scratch: Path, corpus: Corpus) -> None:
     pairs = [(python("-c", "import click"), python("-m", "bsscli", "--help")) for _ in range(15)]
     bare, ours = map(statistics.median, zip(*pairs, strict=True))
     print(f"--help {ours * 1e3:.0f} ms, import click {bare * 1e3:.0f} ms: {ours / bare:.2f}x")
 
-    scene = make(corpus, "room-2x2", 1)
+    scene = make(corpus, "room-2x2", 101)
     path = save(scratch / "take.wav", scene.mixture, scene.rate)
     separate = ("-m", "bsscli", "separate", path, "-o", scratch / "out", "--overwrite")
     first, second = (python(*separate, NUMBA_CACHE_DIR=str(scratch / "cache")) for _ in range(2))
-    peer = statistics.median(fastmnmf2(path) for _ in range(3))
+    peer = timed(lambda: peers.in_stft(peers.fastmnmf2, 2048, scene, 2), 3)[0]
     print(f"first run {first:.1f} s, second {second:.1f} s, FastMNMF2 {peer:.1f} s: the first is {first / peer:.1f}x")
 
 
