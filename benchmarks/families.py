@@ -108,12 +108,12 @@ TEXTBOOK = {
     "room-2x2-echoey": _room(2, 2, t60=0.6),
     "room-2x2-music": _room(2, 2, "music", duration=8),
     "room-4x3-noisy": _room(4, 3, snr=20),
-    "room-6x5-paper": _room(6, 5, preset="fu2015", t60=0.16),
+    "room-6x5-paper": Family("textbook", None, 5, preset="fu2015", t60=0.16, snr=60),
     "room-2x3": _room(2, 3, t60=0.2),
     "room-2x3-spaced": _room(2, 3, t60=0.15, width=1),
     "room-4x2-dry": _room(4, 2, t60=0.14),
-    "measured-2x2": Family("textbook", 2, 2, measured="head", snr=60),
-    "measured-2x3": Family("textbook", 2, 3, measured="head", snr=60),
+    "measured-2x2": Family("textbook", None, 2, measured="head", snr=60),
+    "measured-2x3": Family("textbook", None, 3, measured="head", snr=60),
     "bleed-3x3": Family("podcast", 3, 3, turns=False, sway=None, distance=0.3, spread=0, background="none", hiss=60),
 }
 EVERYDAY = {

@@ -77,8 +77,8 @@ def command(
 def _value(name: str, text: str) -> Any:
     from bsscli.simulate.files import PATHS
 
+    if name in PATHS and name != "sources" and text != "none":  # `sources` is their number here
+        return [Path(part) for part in text.split(",")]
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    if name in PATHS and name != "sources":  # which is their number here
-        return [Path(part) for part in text.split(",")]
     return text.split(",") if "," in text else text

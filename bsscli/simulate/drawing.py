@@ -84,6 +84,7 @@ def choose(kind: str, clips: Clips, seed: int, fixed: dict[str, Any]) -> tuple[C
     known = {*signature(make).parameters, "spread", *_OWN[layout]} - {"seed"}
     for name in fixed:
         checks.choice(f"setting of a {kind} scene called", name, sorted(known))
+    fixed = {name: value for name, value in fixed.items() if value is not None or name not in {*_GEOMETRY, "size"}}
     dice = _Dice(KINDS[kind].odds, fixed, Chance.of(seed))
     count = _count(dice, layout, len(clips))
     picked = clips.shuffled(dice.chance.rng("clips"), count + _BABBLERS)
@@ -186,7 +187,10 @@ def _talk(dice: _Dice, count: int) -> dict[str, Any]:
 def _placed(dice: _Dice, layout: str, count: int, duration: float) -> dict[str, Any]:
     """The room, and who is where in it at what time."""
     settings = {name: dice.number(name) for name in ("t60", "shadow", "sway", "handheld")}
-    if dice.fixed.keys() & _GEOMETRY:
+    for given in sorted(dice.fixed.keys() & _GEOMETRY):
+        placing = {name: dice.fixed.get(name) or None for name in sorted(_OWN[layout] - {"background"})}
+        placing |= {"walk": dice.number("walk"), "a fan": dice.fixed.get("background") == "fan" or None}
+        checks.at_most_one(**{given: True}, **placing)
         return {name: value for name, value in settings.items() if name in dice.fixed}
     size, mics, places = _seated(dice, layout, count)
     gaps = distances(places, mics).min(axis=1)

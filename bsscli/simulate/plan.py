@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from bsscli.errors import UsageError
 
-_SOURCE, _MIC = "#c2410c", "#1d4ed8"
+_SOURCE, _MIC, _NOISE = "#c2410c", "#1d4ed8", "#57534e"
 
 
 def draw(description: dict[str, Any], folder: Path) -> None:
@@ -25,8 +25,15 @@ def draw(description: dict[str, Any], folder: Path) -> None:
     whole.fill([0, width, width, 0], [0, 0, depth, depth], facecolor="#f5f5f4", edgecolor="black", linewidth=2)
     _mark(whole, np.array(description["at"]), "S", "o", _SOURCE, "sources")
     _mark(whole, mics, "" if compact else "M", "^", _MIC, "microphones")
+    last = dict(enumerate(description["at"], 1))
+    moves = [(move, line) for key, line in (("walks", "-"), ("reseats", ":")) for move in description.get(key, [])]
+    for (source, *goal), style in sorted(moves, key=lambda entry: entry[0][4]):
+        whole.annotate("", goal[:2], last[source][:2], arrowprops={"arrowstyle": "->", "color": _SOURCE, "ls": style})
+        last[source] = goal
+    if "noise_at" in description:
+        _mark(whole, np.array([description["noise_at"]]), "", "x", _NOISE, "noise")
     whole.set_title(f"{width:g} × {depth:g} × {height:g} m, T60 {description['t60']:g} s")
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     if compact:
         _mark(panels[1], mics, "M", "^", _MIC, None)
         x, y = (mics.min(axis=0) + mics.max(axis=0))[:2] / 2

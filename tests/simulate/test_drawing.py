@@ -100,6 +100,8 @@ def test_a_subfolder_is_one_talker(tmp_path):
         ("meeting", {"t60": (0.5, 0.2)}, "a least and a most"),
         ("meeting", {"channels": 2.5}, "whole number"),
         ("meeting", {"channels": None}, "channels must be"),
+        ("meeting", {"array": "linear:2", "channels": 4}, "array and channels exclude each other"),
+        ("walk", {"preset": "fu2015"}, "preset and walk exclude each other"),
         ("meeting", {"shape": "round"}, "no array shape"),
         ("meeting", {"distance": 9, "size": [4, 4, 3]}, "no place for the sources"),
     ],
