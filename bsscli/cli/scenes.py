@@ -40,9 +40,7 @@ def common_options(command: Callable[..., None]) -> Callable[..., None]:
     options = (
         click.argument("sources", nargs=-1, type=PATH, metavar="SOURCE..."),
         click.option("-o", "--output", required=True, type=PATH, metavar="DIR", help="The folder to write."),
-        click.option(
-            "--snr", type=float, metavar="DB", help="Add noise, by default white, this far below the mixture."
-        ),
+        click.option("--snr", type=float, metavar="DB", help="Add noise this far below the mixture."),
         click.option("--levels", type=commas, metavar="DB[,DB...]", help="Set the sources' RMS, in dBFS."),
         click.option("--duration", type=float, metavar="S", help="Cut or pad to this.  [default: the longest source]"),
         click.option("--excerpts", **FLAG, help="Take a seeded part of each source, and repeat a short one."),

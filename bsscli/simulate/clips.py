@@ -23,7 +23,7 @@ class Clips:
         if isinstance(given, Clips):
             return given
         if not isinstance(given, str | os.PathLike):
-            return cls([[Path(clip) if isinstance(clip, str | os.PathLike) else clip] for clip in given])
+            return cls([[clip] for clip in given])
         folder = Path(given)
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder")

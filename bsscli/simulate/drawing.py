@@ -187,10 +187,10 @@ def _talk(dice: _Dice, count: int) -> dict[str, Any]:
 def _placed(dice: _Dice, layout: str, count: int, duration: float) -> dict[str, Any]:
     """The room, and who is where in it at what time."""
     settings = {name: dice.number(name) for name in ("t60", "shadow", "sway", "handheld")}
-    for given in sorted(dice.fixed.keys() & _GEOMETRY):
+    if given := dice.fixed.keys() & _GEOMETRY:
         placing = {name: dice.fixed.get(name) or None for name in sorted(_OWN[layout] - {"background"})}
         placing |= {"walk": dice.number("walk"), "a fan": dice.fixed.get("background") == "fan" or None}
-        checks.at_most_one(**{given: True}, **placing)
+        checks.at_most_one(**{min(given): True}, **placing)
         return {name: value for name, value in settings.items() if name in dice.fixed}
     size, mics, places = _seated(dice, layout, count)
     gaps = distances(places, mics).min(axis=1)

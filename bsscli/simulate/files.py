@@ -1,6 +1,7 @@
 """A scene on disk: its audio, and the scene.json from which it can be made again."""
 
 import logging
+import os
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -25,7 +26,7 @@ def opened(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
     with ExitStack() as stack:
 
         def recording(path: Any) -> Any:
-            if not isinstance(path, Path):
+            if not isinstance(path, str | os.PathLike):
                 return path
             with naming(path):
                 found = stack.enter_context(open_audio(path))
