@@ -3,13 +3,12 @@
 import re
 import struct
 from dataclasses import dataclass
-from typing import IO
 
+from bsscli.audio.frames import after_tags
+from bsscli.audio.kinds import begins, identify, next_start
+from bsscli.audio.sound import CUT_SHORT, DAMAGED, UNFINISHED
+from bsscli.audio.spans import Span
 from bsscli.errors import InputError
-
-DAMAGED = "the audio header is damaged or incomplete; copy or export the file again"
-CUT_SHORT = "the file is cut short; using all the audio that is there"
-UNFINISHED = "the header was never finalised; using all the audio that is there"
 
 _TAG = re.compile(rb"[\w (][\w )]{3}")
 _METADATA = re.compile(rb"LIST|JUNK|bext|iXML|axml|cue |smpl|_PMX|id3 |ID3|TAG|APETAGEX")
@@ -51,28 +50,29 @@ class Layout:
     size: int  # of what is really there
     warning: str | None  # set where the header gave another size
 
-
-def peek(file: IO[bytes], at: int, count: int) -> bytes:
-    file.seek(at)
-    return file.read(count)
-
-
-def dialect_of(head: bytes) -> tuple[Dialect, int] | None:
-    """The dialect that a file's first bytes announce, and where its first chunk is."""
-    return next(((d, found.end()) for d in _DIALECTS if (found := re.match(d.magic, head, re.DOTALL))), None)
+    @property
+    def patches(self) -> dict[int, bytes]:
+        """What gives the audio chunk its true size, for libraries that believe the header."""
+        size = struct.Struct(self.dialect.size)
+        true = size.pack(min(self.size + self.dialect.counted, 256**size.size - 1))
+        return {self.start - size.size: true} if self.warning else {}
 
 
-def locate(file: IO[bytes], dialect: Dialect, at: int) -> Layout:
-    """Walk the chunks from `at`."""
-    walk, chunks, audio = _Walk(file, dialect, file.seek(0, 2)), dict[bytes, bytes](), None
+def locate(file: Span) -> Layout:
+    """Walk the chunks, up to the end or to a file that was pasted on."""
+    heads = ((dialect, re.match(dialect.magic, file.peek(0, 40), re.DOTALL)) for dialect in _DIALECTS)
+    dialect, at = next(((dialect, head.end()) for dialect, head in heads if head), (None, 0))
+    if not dialect:
+        raise InputError(DAMAGED)
+    walk, chunks, audio = _Walk(file, dialect), dict[bytes, bytes](), None
     body = at
     for _ in range(_MOST_CHUNKS):
         tag, size = walk.chunk(at)
         if not tag and not audio:  # a wrong size or a missing pad byte: find the next chunk that matters
             lost = dialect.audio if dialect.form in chunks else dialect.form
-            if (found := peek(file, body, _WINDOW).find(lost)) >= 0:
+            if (found := file.peek(body, _WINDOW).find(lost)) >= 0:
                 tag, size = walk.chunk(at := body + found)
-        if not tag:
+        if not tag or begins(file, at):
             break
         body = at + dialect.header
         if tag == dialect.audio and not audio:
@@ -80,7 +80,7 @@ def locate(file: IO[bytes], dialect: Dialect, at: int) -> Layout:
                 (size,) = struct.unpack_from("<Q", sizes, 8)
             size, warning = walk.true_size(body, size)
             audio = body, size, warning
-        chunks.setdefault(tag, peek(file, body, min(size, 512)))
+        chunks.setdefault(tag, file.peek(body, min(size, _WINDOW if tag == b"iXML" else 512)))
         at = body + size + -size % dialect.align
     if not audio or dialect.form not in chunks:
         raise InputError(DAMAGED)
@@ -89,13 +89,12 @@ def locate(file: IO[bytes], dialect: Dialect, at: int) -> Layout:
 
 @dataclass(frozen=True)
 class _Walk:
-    file: IO[bytes]
+    file: Span
     dialect: Dialect
-    end: int
 
     def chunk(self, at: int) -> tuple[bytes, int]:
         """The tag and the size of the chunk at `at`; the tag is empty if there is none."""
-        head = peek(self.file, min(at, self.end), self.dialect.header)
+        head = self.file.peek(at, self.dialect.header)
         if len(head) < self.dialect.header or not _TAG.match(head):
             return b"", 0
         (size,) = struct.unpack(self.dialect.size, head[self.dialect.tag_bytes :])
@@ -103,30 +102,33 @@ class _Walk:
 
     def true_size(self, start: int, claimed: int) -> tuple[int, str | None]:
         """The size of the audio that begins at `start`, and a warning if it is not the one claimed."""
-        for size in range(claimed, self.end - start + 1, 1 << 32):  # a 32-bit size wraps round at 4 GiB
+        for size in range(claimed, self.file.size - start + 1, 1 << 32):  # a 32-bit size wraps round at 4 GiB
             if self._ends_audio(start + size) or self._ends_audio(start + size + -size % self.dialect.align):
                 return size, None if size == claimed else UNFINISHED
-        rest = (peek(self.file, at, _WINDOW) for at in range(start + claimed, self.end, _WINDOW))
-        if claimed <= self.end - start and all(part == bytes(len(part)) for part in rest):  # only padding follows
+        rest = (self.file.peek(at, _WINDOW) for at in range(start + claimed, self.file.size, _WINDOW))
+        if claimed <= self.file.size - start and all(part == bytes(len(part)) for part in rest):  # only padding follows
             return claimed, None
+        if claimed and (kind := identify(self.file, start + claimed)[0]) and kind.name in ("MP3", "MPEG-TS"):
+            return claimed, None  # these have no header, but their frames do not follow each other by chance
         # Programs that cannot go back to the header leave a size near the largest signed or unsigned one.
         placeholder = claimed >= 1 << 62 or any(abs(claimed - (1 << bits)) <= 1 << 16 for bits in (31, 32))
-        cut = claimed > self.end - start and not placeholder
-        return self._before_metadata(start) - start, CUT_SHORT if cut else UNFINISHED
+        end = next_start(self.file, start)
+        cut = claimed > end - start and not placeholder
+        return self._before_metadata(start, end) - start, CUT_SHORT if cut else UNFINISHED
 
     def _ends_audio(self, at: int) -> bool:
-        """Whether another chunk, a tag or the end of the file follows."""
+        """Whether another chunk, a tag, another file or the end follows."""
         tag, size = self.chunk(at)
-        if tag == b"RIFF":
-            raise InputError("several WAV files were pasted into this one; give the separate files, with --join")
-        fits = at + self.dialect.header + size <= self.end
-        return at == self.end or bool((tag and fits) or _METADATA.match(peek(self.file, at, 8)))
+        fits = at + self.dialect.header + size <= self.file.size
+        chunk = (tag and fits) or _METADATA.match(self.file.peek(at, 8))
+        return at == self.file.size or bool(chunk) or begins(self.file, at)
 
-    def _before_metadata(self, start: int) -> int:
+    def _before_metadata(self, start: int, end: int) -> int:
         """Where the chunks begin that were appended to audio of unknown size."""
-        first, end = max(start, self.end - _WINDOW), self.end
-        for found in reversed(list(_METADATA.finditer(peek(self.file, first, _WINDOW)))):
+        first = max(start, end - _WINDOW)
+        for found in reversed(list(_METADATA.finditer(self.file.peek(first, end - first)))):
             at = first + found.start()
-            if 0 <= end - (at + self.dialect.header + self.chunk(at)[1]) < self.dialect.align:
+            after = after_tags(self.file.part(0, end + 1), at)
+            if after == end or 0 <= end - (at + self.dialect.header + self.chunk(at)[1]) < self.dialect.align:
                 end = at
         return end

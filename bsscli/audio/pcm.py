@@ -2,13 +2,15 @@
 
 import struct
 import threading
-from dataclasses import dataclass, field, replace
-from typing import IO
+from dataclasses import dataclass, field
+from typing import IO, Literal
 
 import numpy as np
 
 from bsscli.arrays import Array
-from bsscli.audio.chunks import DAMAGED, Layout, peek
+from bsscli.audio.chunks import Layout
+from bsscli.audio.sound import DAMAGED
+from bsscli.audio.spans import Span
 from bsscli.errors import InputError
 
 INTEGER, FLOAT, EXTENSIBLE = 1, 3, 0xFFFE  # WAV's format tags
@@ -19,7 +21,7 @@ _PIECE = 1 << 19  # bytes that are decoded at once; they stay in the cache
 class Pcm:
     """A `Signal`. It reads float32, or float64 for samples that float32 cannot hold."""
 
-    file: IO[bytes]
+    file: IO[bytes] | Span
     start: int  # in bytes
     rate: int
     channels: int
@@ -29,6 +31,14 @@ class Pcm:
     is_float: bool
     order: str = "<"
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @staticmethod
+    def spooled(file: Span, start: int, rate: int, channels: int, length: int, dtype: np.dtype) -> "Pcm":
+        """Samples as numpy wrote them."""
+        order = "<" if np.little_endian else ">"
+        return Pcm(
+            file.part(start), 0, rate, channels, length, dtype.itemsize, dtype.itemsize, dtype.kind == "f", order
+        )
 
     @property
     def subtype(self) -> str:
@@ -47,7 +57,8 @@ class Pcm:
         frame = self.slot * self.channels
         try:
             with self._lock:
-                data = peek(self.file, self.start + start * frame, (stop - start) * frame)
+                self.file.seek(self.start + start * frame)
+                data = self.file.read((stop - start) * frame)
         except OSError as error:
             raise InputError(f"cannot read the file: {error.strerror}") from None
         if len(data) < (stop - start) * frame:
@@ -68,7 +79,7 @@ class Pcm:
             out *= 2.0 ** (1 - 8 * self.width)
 
 
-def wave_samples(file: IO[bytes], layout: Layout) -> tuple[Pcm, int] | None:
+def wave_samples(file: Span, layout: Layout) -> tuple[Pcm, int] | None:
     """The samples of a WAV file and their bit depth, or None if they are compressed."""
     order, form = layout.dialect.size[0], layout.chunks[b"fmt "]
     if len(form) < 16:
@@ -79,27 +90,42 @@ def wave_samples(file: IO[bytes], layout: Layout) -> tuple[Pcm, int] | None:
         bits = valid if 0 < valid < bits else bits
     if tag not in (INTEGER, FLOAT):
         return None
-    # The header gives the size of a frame in three ways; two of them must agree.
-    least = -(-bits // 8)
-    if bytes_a_second == rate * channels * least:
-        frame = channels * least
-    elif frame != channels * least and bytes_a_second != rate * frame:
+    least, (slot, odd) = -(-bits // 8), divmod(frame, channels or 1)
+    if not channels or not 0 < least <= 8:
         raise InputError(DAMAGED)
-    slot, odd = divmod(frame, channels or 1)
-    if not channels or odd or not 0 < least <= slot <= 8 or (tag == FLOAT and slot not in (4, 8)):
+
+    def pcm(slot: int, width: int) -> Pcm:
+        length = layout.size // (slot * channels)
+        if tag == FLOAT and slot not in (4, 8):
+            raise InputError(DAMAGED)
+        return Pcm(file.part(0), layout.start, rate, channels, length, slot, width, tag == FLOAT, order)
+
+    # The header gives the size of a frame in three ways: as its alignment, by the bits, and by the bytes a second.
+    possible, confirmed = not odd and least <= slot <= 8, bytes_a_second == rate * frame
+    if possible and least < slot and tag == INTEGER:
+        padding = _padding(pcm(slot, slot), least)
+        if padding or confirmed:
+            return pcm(slot, least if padding == "above" else slot), bits
+    elif possible and (confirmed or least == slot):
+        return pcm(slot, slot), 8 * slot if tag == FLOAT else bits
+    if bytes_a_second != rate * channels * least:
         raise InputError(DAMAGED)
-    pcm = Pcm(file, layout.start, rate, channels, layout.size // frame, slot, slot, tag == FLOAT, order)
-    if tag == FLOAT:
-        return pcm, 8 * slot
-    return replace(pcm, width=least) if least < slot and _in_low_bytes(pcm, least) else pcm, bits
+    return pcm(least, least), bits
 
 
-def _in_low_bytes(pcm: Pcm, width: int) -> bool:
-    """Samples belong at the top of a wider slot, but ALSA puts them at the bottom, under zeros or sign bits."""
+def _padding(pcm: Pcm, width: int) -> Literal["below", "above"] | None:
+    """Where the whole file has nothing but padding in its slots, beside samples of `width` bytes.
+
+    It belongs below them. ALSA puts zeros or sign bits above.
+    """
+    below = zeros = signs = True
     step = max(1, _PIECE // (pcm.slot * pcm.channels))
     for at in range(0, pcm.length, step):
         slots = np.frombuffer(pcm.raw(at, min(at + step, pcm.length)), np.uint8).reshape(-1, pcm.slot)
         slots = slots if pcm.order == "<" else slots[:, ::-1]
-        if slots.any():
-            return bool(slots[:, 0].any() and np.isin(slots[:, width:], (0, 255)).all())
-    return False
+        below = below and not slots[:, : pcm.slot - width].any()
+        zeros = zeros and not slots[:, width:].any()
+        signs = signs and bool((slots[:, width:] == (slots[:, width - 1, None] >> 7) * np.uint8(255)).all())
+        if not (zeros or signs):
+            break
+    return "below" if below else "above" if zeros or signs else None

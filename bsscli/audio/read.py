@@ -1,64 +1,49 @@
 """The one reader. Errors give cause and remedy; `with naming(path):` around the work adds the file's name."""
 
+import errno
 import logging
-import os
-import re
-import shlex
-import shutil
-import struct
 import sys
-from contextlib import ExitStack, suppress
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO
 
-import soundfile
-
-from bsscli import limits
 from bsscli.arrays import Array
-from bsscli.audio.chunks import DAMAGED, UNFINISHED, Layout, dialect_of, locate, peek
-from bsscli.audio.codecs import Decoder, decode
+from bsscli.audio.chunks import locate
+from bsscli.audio.containers import Extent, extent, flac_is_intact
+from bsscli.audio.frames import next_frames
+from bsscli.audio.kinds import AU, CHUNKED, FLAC, FRAMES, KINDS, Kind, begins, identify, next_start
 from bsscli.audio.pcm import wave_samples
 from bsscli.audio.recording import PathLike, Recording, display_name, naming
-from bsscli.dsp.signal import Signal
+from bsscli.audio.sound import UNFINISHED, Sound, check_form, in_turn
+from bsscli.audio.spans import Scratch, Span
+from bsscli.audio.stamps import time_reference
 from bsscli.errors import InputError
 
 __all__ = ["Recording", "is_audio", "load", "naming", "open_audio"]
 
-TIME_REFERENCE_AT = 338  # in the bext chunk (EBU Tech 3285)
-_HEAD = 512
-_MOST_CHANNELS = 1024  # in a file, of which --channels may pick a few; libsndfile's limit too
-_FOR_FFMPEG = {
-    "M4A, MP4 or QuickTime": rb"....(ftyp(?!hei|mif1|avif|crx )|moov|mdat|wide)",
-    "Matroska or WebM": rb"\x1a\x45\xdf\xa3",
-    "AAC": rb"\xff[\xf0\xf1\xf8\xf9]|ADIF",
-    "WMA or WMV": rb"\x30\x26\xb2\x75",
-    "Video": rb"RIFF....AVI |FLV\x01|\0\0\x01[\xb3\xba]|(....)?G[\0\x40].{186,190}G.{187,191}G|\x06\x0e\x2b\x34",
-    "This audio codec": rb"wvpk|MAC |TTA1|#!AMR|\x0b\x77|DSD |FRM8|OggS.{24}(.theora|Speex|.FLAC|fishead)",
-}
-_FOR_LIBSNDFILE = re.compile(rb"fLaC|OggS|ID3[\2-\4]|\.snd|RIF[FX].{0,7}\Z", re.DOTALL)
-_NOT_AUDIO = (b"\xff\xfe", b"MATLAB")  # libsndfile takes UTF-16 text for MPEG, and any matrix for samples
+_LEAD_IN = 1 << 16  # bytes before the first frame of an MP3 that was recorded from a broadcast, or has lost its start
+_MOST_NAMED = 5  # times in one warning
+_EMPTY = "the file is empty: it has a header, but no audio"
 
 
 def open_audio(path: PathLike) -> Recording:
     """Open a file of any format by its content. "-" is standard input."""
     try:
-        with ExitStack() as stack:
-            file, piped = _seekable(path, stack)
-            recording = _recognise(file, path, stack)
-            if not recording.length:
-                raise InputError("the file is empty: it has a header, but no audio")
+        with Scratch() as scratch:
+            file, piped = _seekable(path, scratch)
+            recording = _joined(list(_links(file, scratch)), path)
             # The writer of a pipe cannot go back to its header.
-            warnings = [warning for warning in recording.warnings if not (piped and warning == UNFINISHED)]
-            return replace(recording, warnings=warnings, close=stack.pop_all().close)
+            warnings = [warning for warning in recording.warnings if not (piped and warning.endswith(UNFINISHED))]
+            return replace(recording, warnings=warnings, close=scratch.pop_all().close)
     except FileNotFoundError:
         raise InputError("no such file; check the name") from None
     except IsADirectoryError:
         raise InputError("this is a folder; give an audio file") from None
-    except soundfile.SoundFileError:
-        raise InputError(DAMAGED) from None
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise InputError("there is no room to decode it; set TMPDIR to a folder with more free space") from None
         raise InputError(f"cannot read the file: {error.strerror}") from None
 
 
@@ -72,99 +57,136 @@ def load(path: PathLike) -> tuple[Array, int]:
 
 def is_audio(path: PathLike) -> bool:
     """Whether a file begins as audio or video does. `open_audio` may still refuse it, and will say why."""
-    with suppress(OSError, soundfile.SoundFileError):
+    with suppress(OSError), Scratch() as scratch:
         if Path(path).is_file():
-            with Path(path).open("rb", buffering=0) as file:
-                head = file.read(_HEAD)
-                if dialect_of(head) or _FOR_LIBSNDFILE.match(head) or _foreign(head):
-                    return True
-                if not head.startswith(_NOT_AUDIO):
-                    Decoder(file).close()
-                    return True
+            file = _seekable(Path(path), scratch)[0]
+            if identify(file)[0] or file.peek(0, 3) == b"ID3":
+                return True
+            from bsscli.audio.sndfile import knows
+
+            return knows(file)
     return False
 
 
-def _seekable(path: PathLike, stack: ExitStack) -> tuple[IO[bytes], bool]:
+def _seekable(path: PathLike, scratch: Scratch) -> tuple[Span, bool]:
     """The file itself or, for a pipe, a temporary copy; and whether it is one."""
     if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
         raise InputError("nothing is piped to standard input; pipe audio in, or give a file")
-    source = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb", buffering=0))  # noqa: SIM115
+    source = sys.stdin.buffer if path == "-" else scratch.enter_context(Path(path).open("rb", buffering=0))  # noqa: SIM115
     if path != "-" and source.seekable():
-        return source, False
-    return _copy(source, stack), True
+        return Span(source, scratch.lock), False
+    return scratch.copy(source), True
 
 
-def _copy(source: IO[bytes], stack: ExitStack) -> IO[bytes]:
-    copy = stack.enter_context(TemporaryFile())  # noqa: SIM115
-    shutil.copyfileobj(source, copy)
-    return copy
-
-
-def _recognise(file: IO[bytes], path: PathLike, stack: ExitStack) -> Recording:
-    if not (head := peek(file, 0, _HEAD)):
+def _links(file: Span, scratch: Scratch) -> Iterator[Sound | InputError]:
+    """Each of the files that were chained or pasted into this one, or why it cannot be read."""
+    if not file.size:
         raise InputError("the file is empty")
-    if kind := _foreign(head):
-        raise InputError(f"{kind} is not a format that bsscli reads; convert it first: {_ffmpeg(path)}")
-    layout = locate(file, *found) if (found := dialect_of(head)) else None
-    warning = layout.warning if layout else None
-    signal: Signal
-    bits: int | None
-    if layout and layout.dialect.form == b"fmt " and (plain := wave_samples(file, layout)):
-        signal, bits = plain
-        container, subtype = layout.dialect.name, plain[0].subtype
-        _check(signal.rate, signal.channels)
+    at = 0
+    while at < file.size:
+        kind, at = identify(file, at)
+        try:
+            sound = _link(file.part(at), kind, scratch) if kind else _unmarked(file.part(at), scratch)
+        except InputError as error:
+            yield error
+            at = next_start(file, at + 1, KINDS if kind and kind.name in CHUNKED else [kind or FRAMES])
+        else:
+            yield sound
+            at += max(sound.end, 1)
+            at = at if identify(file, at)[0] else next_start(file, at)
+
+
+def _link(file: Span, kind: Kind, scratch: Scratch) -> Sound:
+    """A library is imported only when it is needed, which for plain WAV is never."""
+    if kind.name in CHUNKED:
+        return _chunked(file, kind, scratch)
+    if kind is AU:
+        return _in_place(file.part(0, next_start(file, 1)), scratch) or _decoded(file, kind, scratch)
+    if kind is FLAC and not file.start and flac_is_intact(file) and (sound := _in_place(file, scratch)):
+        return sound
+    return _decoded(file, kind, scratch)
+
+
+def _chunked(file: Span, kind: Kind, scratch: Scratch) -> Sound:
+    layout = locate(file)
+    end, warnings = layout.start + layout.size, [layout.warning] if layout.warning else []
+    if layout.dialect.form == b"fmt " and (plain := wave_samples(file, layout)):
+        pcm, bits = plain
+        check_form(pcm.rate, pcm.channels)
+        sound = Sound(pcm, layout.dialect.name, pcm.subtype, bits, end)
     else:
-        file = _mended(file, layout, stack) if layout and warning else file
-        decoder = stack.enter_context(_decoder(file, head, path))
-        _check(decoder.samplerate, decoder.channels)
-        signal, short = decode(file, decoder, stack)
-        container, subtype, bits, warning = decoder.format, decoder.subtype, decoder.bits, warning or short
-    is_float, numbers = subtype in ("FLOAT", "DOUBLE"), list(range(1, signal.channels + 1))
-    stamp, warnings = _time_reference(layout) if layout else None, [warning] if warning else []
-    return Recording(signal, path, container, subtype, bits, is_float, stamp, numbers, warnings, stack.close)
+        file = file.part(0, end if layout.warning else next_start(file, end))
+        sound = _in_place(file, scratch, layout.patches) or _decoded(file, kind, scratch, layout.patches)
+    stamp = time_reference(layout, sound.signal.rate)
+    return replace(sound, end=end, warnings=warnings or sound.warnings, time_reference=stamp)
 
 
-def _decoder(file: IO[bytes], head: bytes, path: PathLike) -> Decoder:
-    with suppress(soundfile.SoundFileError):
-        if not head.startswith(_NOT_AUDIO):
-            return Decoder(file)
-    if dialect_of(head) or _FOR_LIBSNDFILE.match(head):
-        raise InputError(f"the header is damaged, or the audio codec is unknown; try converting it: {_ffmpeg(path)}")
-    raise InputError("not audio in a known format; give a WAV, FLAC, AIFF, CAF, Ogg or MP3 file")
+def _unmarked(file: Span, scratch: Scratch) -> Sound:
+    """One of libsndfile's rare formats, or MP3 after bytes that are none."""
+    from bsscli.audio.sndfile import knows
+
+    if not file.start and knows(file) and (sound := _in_place(file, scratch)):
+        return sound
+    if (at := next_frames(file, 0, _LEAD_IN)) is None:
+        raise InputError("not audio in a known format, or its header is damaged; give an audio or video file")
+    sound = _decoded(file.part(at), FRAMES, scratch)
+    lost = [] if begins(file, at) else [f"the first {at} bytes are not audio; the recording's start may be missing"]
+    return replace(sound, end=at + sound.end, warnings=lost + sound.warnings)
 
 
-def _mended(file: IO[bytes], layout: Layout, stack: ExitStack) -> IO[bytes]:
-    """A temporary copy whose audio chunk has its true size, because libsndfile believes the header."""
-    file.seek(0)
-    copy, size = _copy(file, stack), struct.Struct(layout.dialect.size)
-    copy.truncate(layout.start + layout.size)
-    copy.seek(layout.start - size.size)
-    copy.write(size.pack(min(layout.size + layout.dialect.counted, 256**size.size - 1)))
-    return copy
+def _in_place(file: Span, scratch: Scratch, patches: dict[int, bytes] | None = None) -> Sound | None:
+    from bsscli.audio.sndfile import decode
+
+    return decode(file, scratch, patches)
 
 
-def _check(rate: int, channels: int) -> None:
-    if not rate or channels > _MOST_CHANNELS:
-        raise InputError(DAMAGED)
-    if not limits.MIN_RATE <= rate <= limits.MAX_RATE:
-        raise InputError(
-            f"the sample rate of {rate} Hz is outside the limits of {limits.MIN_RATE} to {limits.MAX_RATE} Hz; "
-            "resample the file"
-        )
+def _decoded(file: Span, kind: Kind, scratch: Scratch, patches: dict[int, bytes] | None = None) -> Sound:
+    from bsscli.audio.packets import decode_frames
+    from bsscli.audio.streams import decode_container
+
+    if kind is FRAMES:
+        return decode_frames(file, scratch)
+    return decode_container(file, kind, Extent(file.size, None, patches) if patches else extent(file, kind), scratch)
 
 
-def _time_reference(layout: Layout) -> int | None:
-    field = layout.chunks.get(b"bext", b"")[TIME_REFERENCE_AT : TIME_REFERENCE_AT + 8]
-    return struct.unpack(layout.dialect.size[0] + "Q", field)[0] if len(field) == 8 else None
+def _joined(links: list[Sound | InputError], path: PathLike) -> Recording:
+    """With the finest encoding among the links."""
+    sounds = [link for link in links if isinstance(link, Sound) and link.signal.length]
+    if not sounds:
+        raise links[0] if isinstance(links[0], InputError) else InputError(_EMPTY)
+    warnings = _warnings(links)
+    signal = in_turn([sound.signal for sound in sounds])
+    if len(forms := {form for s in sounds for form in s.forms or [(s.signal.rate, s.signal.channels)]}) > 1:
+        listed = ", ".join(f"{channels} at {rate} Hz" for rate, channels in sorted(forms))
+        warnings.append(f"the channels or the rate change ({listed}); read as {signal.channels} at {signal.rate} Hz")
+    finest = max(sounds, key=lambda sound: (sound.subtype in ("FLOAT", "DOUBLE"), sound.bits or 24))
+    stamp, first = sounds[0].time_reference, sounds[0].signal
+    return Recording(
+        signal,
+        path,
+        finest.format,
+        finest.subtype,
+        finest.bits,
+        is_float=finest.subtype in ("FLOAT", "DOUBLE"),
+        time_reference=stamp and stamp * signal.rate // first.rate,
+        numbers=list(range(1, signal.channels + 1)),
+        warnings=warnings,
+        close=lambda: None,
+    )
 
 
-def _foreign(head: bytes) -> str | None:
-    return next((kind for kind, magic in _FOR_FFMPEG.items() if re.match(magic, head, re.DOTALL)), None)
+def _warnings(links: list[Sound | InputError]) -> list[str]:
+    """Each thing that the links have to say, once, with its times in the whole."""
+    starts, holes, time = defaultdict[str, list[str]](list), [], 0.0
+    for link in links:
+        for said in [f"left out: {link}"] if isinstance(link, InputError) else dict.fromkeys(link.warnings):
+            starts[said].append(f"{time:.2f} s")
+        if isinstance(link, Sound):
+            holes += [f"{time + at:.2f} to {time + at + seconds:.2f} s" for at, seconds in link.holes]
+            time += link.signal.length / link.signal.rate
+    warnings = [f"the part at {_few(at)}: " * (len(links) > 1) + said for said, at in starts.items()]
+    return warnings + [f"audio is damaged or missing from {_few(holes)}; silence fills it"] * bool(holes)
 
 
-def _ffmpeg(path: PathLike) -> str:
-    """The command that converts a file, quoted for a shell, with names that ffmpeg takes for no option or protocol."""
-    name = "INPUT" if path == "-" else os.fspath(path)
-    target = Path(name).with_suffix(".converted.wav" if name.lower().endswith(".wav") else ".wav")
-    source, result = (shlex.quote(re.sub(r"^(?=-|[^/]{2,}:)", "./", str(part))) for part in (name, target))
-    return f"ffmpeg -i {source} -vn -c:a pcm_f32le -rf64 auto {result}"
+def _few(times: list[str]) -> str:
+    return ", ".join(times[:_MOST_NAMED]) + f" and {len(times) - _MOST_NAMED} more" * (len(times) > _MOST_NAMED)

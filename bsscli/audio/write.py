@@ -1,19 +1,21 @@
 """Writing audio: rounded to the nearest step, never clipped, and the same bytes every time."""
 
 import os
+import shutil
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from tempfile import TemporaryDirectory
+from typing import IO, Self
 
 import numpy as np
-import soundfile
 
 from bsscli.arrays import Array
 from bsscli.audio.pcm import EXTENSIBLE, FLOAT, INTEGER
-from bsscli.audio.read import TIME_REFERENCE_AT, open_audio
+from bsscli.audio.read import open_audio
 from bsscli.audio.recording import PathLike
+from bsscli.audio.stamps import TIME_REFERENCE_AT
 from bsscli.dsp.signal import pieces
 from bsscli.errors import InputError, OutputError
 
@@ -21,18 +23,24 @@ RIFF_LIMIT = 0xFFFFFFFF  # bytes; a larger file is RF64 (EBU Tech 3306)
 _WIDTHS = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 _GUID_TAIL = bytes.fromhex("00001000800000aa00389b71")  # follows the format tag in an extensible header
 _BEXT_SIZE = 602
+_MP3 = "MPEG_LAYER_III"
+_MP3_RATES = 8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000
+_MP3_QUALITY = {"bitrate_mode": "VARIABLE", "compression_level": 0.2}  # LAME's -V2, the usual setting for keeping
 
 
 class Writer:
     """Writes blocks (channel, sample). After `close`, `path`, `subtype` and `warnings` tell what was written.
 
-    The suffix of `path` becomes .wav or .flac, whichever is written. `bits` and `is_float` are those of the input:
-    16 bits is the floor, and None (lossy) gives 24. As a context manager, it removes its file after an error.
+    The suffix of `path` becomes .wav, .flac or .mp3, whichever is written. `bits` and `is_float` are those of the
+    input: 16 bits is the floor, and None (lossy) gives 24. As a context manager, it removes its file after an error.
+
+    In place of a path it takes a stream, which need not seek. That gets the bytes of the finished file at `close`, and
+    none after an error: a header cannot be taken back, and the last block may still overflow.
     """
 
     def __init__(
         self,
-        path: PathLike,
+        path: PathLike | IO[bytes],
         rate: int,
         channels: int,
         length: int,
@@ -40,16 +48,23 @@ class Writer:
         bits: int | None = 32,
         is_float: bool = False,
         flac: bool = False,
+        mp3: bool = False,
         time_reference: int | None = None,
     ) -> None:
         self.rate, self.channels, self.length, self.time_reference = rate, channels, length, time_reference
         self.subtype, self.warnings = _subtype(bits or 24, is_float), list[str]()
-        if flac and (lack := _flac_lacks(self.subtype, rate, channels)):
-            flac = False
-            self.warnings.append(f"written as WAV, because FLAC cannot hold {lack}")
-        self.path, self._written = Path(path).with_suffix(".flac" if flac else ".wav"), 0
+        kind = "MP3" if mp3 else "FLAC" if flac else "WAV"
+        if lack := _mp3_lacks(rate, channels) if mp3 else flac and _flac_lacks(self.subtype, rate, channels):
+            self.warnings.append(f"written as WAV, because {kind} cannot hold {lack}")
+            kind = "WAV"
+        self.subtype, self._written = _MP3 if kind == "MP3" else self.subtype, 0
+        self._outlet: tuple[IO[bytes], TemporaryDirectory[str]] | None = None
+        if not isinstance(path, str | os.PathLike):
+            self._outlet = path, TemporaryDirectory()
+            path = Path(self._outlet[1].name, "output")
+        self.path = Path(path).with_suffix(f".{kind.lower()}")
         with self._reporting():
-            self._file: _Wav | _Flac | None = _Flac(self) if flac else _Wav(self)
+            self._file: _Wav | _Encoded | None = _Wav(self) if kind == "WAV" else _Encoded(self, kind)
 
     def write(self, block: Array) -> None:
         assert self._file and len(block) == self.channels
@@ -57,7 +72,7 @@ class Writer:
         with self._reporting():
             if peak > float(np.finfo(np.float32).max) and self.subtype != "DOUBLE":
                 self._widen("DOUBLE")
-            elif self.subtype.startswith("PCM") and not _fits(block, _WIDTHS[self.subtype]):
+            elif self.subtype not in ("FLOAT", "DOUBLE") and not _fits(block, _WIDTHS.get(self.subtype, 4)):
                 self._widen("FLOAT")
             self._file.write(block)
         self._written += block.shape[1]
@@ -66,17 +81,21 @@ class Writer:
         if self._file:
             with self._reporting():
                 self._file.finish(self._written)
-            if self.path.suffix == ".flac" and self.time_reference:
-                self.warnings.append("FLAC does not carry the BWF time reference; WAV does")
+            if self.path.suffix != ".wav" and self.time_reference:
+                self.warnings.append(f"{self.path.suffix[1:].upper()} does not carry the BWF time reference; WAV does")
             self._file = None
+            if self._outlet:
+                self._send(*self._outlet)
 
     def discard(self) -> None:
         """Close the file and remove it."""
-        with suppress(OSError, soundfile.SoundFileError):
+        with suppress(OSError):
             if self._file:
-                self._file.file.close()
+                self._file.close()
         self._file = None
         self.path.unlink(missing_ok=True)
+        if self._outlet:
+            self._outlet[1].cleanup()
 
     def __enter__(self) -> Self:
         return self
@@ -105,11 +124,19 @@ class Writer:
         finally:
             narrow.unlink()
 
+    def _send(self, stream: IO[bytes], folder: TemporaryDirectory[str]) -> None:
+        try:
+            with folder, self.path.open("rb") as file:
+                shutil.copyfileobj(file, stream)
+                stream.flush()
+        except OSError as error:
+            raise OutputError(f"cannot pass the audio on: {error.strerror}") from None
+
     @contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, soundfile.SoundFileError, InputError) as error:
+        except (OSError, InputError) as error:
             cause = error.strerror if isinstance(error, OSError) else "the disk did not take all of it"
             raise OutputError(f"cannot write {self.path.name}: {cause}; free some space or write elsewhere") from None
 
@@ -134,6 +161,12 @@ def _flac_lacks(subtype: str, rate: int, channels: int) -> str | None:
     if channels > 8:
         return "more than 8 channels"
     return f"a rate of {rate} Hz" if rate > 65535 and rate % 10 else None
+
+
+def _mp3_lacks(rate: int, channels: int) -> str | None:
+    if channels > 2:
+        return "more than 2 channels"
+    return None if rate in _MP3_RATES else f"a rate of {rate} Hz"
 
 
 def _fits(block: Array, width: int) -> bool:
@@ -168,6 +201,9 @@ class _Wav:
             self.file.seek(0)
             self.file.write(self._header(length))
 
+    def close(self) -> None:
+        self.file.close()
+
     def _header(self, length: int) -> bytes:
         rate, channels, bits, size = self.writer.rate, self.writer.channels, 8 * self.width, length * self.frame
         tag = EXTENSIBLE if channels > 2 else self.tag
@@ -191,21 +227,38 @@ def _chunk(tag: bytes, body: bytes) -> bytes:
     return tag + struct.pack("<I", len(body)) + body
 
 
-class _Flac:
-    def __init__(self, writer: Writer) -> None:
-        self.path, self.width = writer.path, _WIDTHS[writer.subtype]
+class _Encoded:
+    """FLAC or MP3, through libsndfile. An MP3's first frame tells a decoder what to trim, so timing and length hold."""
+
+    def __init__(self, writer: Writer, kind: str) -> None:
+        import soundfile
+
+        self.path, self.width, options = writer.path, _WIDTHS.get(writer.subtype), _MP3_QUALITY if kind == "MP3" else {}
+        self.failures = soundfile.SoundFileError, AssertionError  # the second is soundfile's word for a short write
         descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0), 0o666)
-        self.file = soundfile.SoundFile(descriptor, "w", writer.rate, writer.channels, writer.subtype, format="FLAC")
+        try:
+            self.file = soundfile.SoundFile(
+                descriptor, "w", writer.rate, writer.channels, writer.subtype, format=kind, **options
+            )
+        except soundfile.SoundFileError:
+            raise InputError("no header") from None
 
     def write(self, block: Array) -> None:
-        data = _rounded(block, self.width)
-        with suppress(AssertionError):  # soundfile's word for a short write, which `finish` will find
-            self.file.write(data << 8 * (data.itemsize - self.width))
+        with suppress(*self.failures):  # `finish` will find what is missing
+            if self.width:
+                data = _rounded(block, self.width)
+                self.file.write(data << 8 * (data.itemsize - self.width))
+            else:
+                self.file.write(block.T.astype(np.float32, order="C"))
+
+    def close(self) -> None:
+        with suppress(*self.failures):
+            self.file.close()
 
     def finish(self, length: int) -> None:
         """libsndfile does not report a write that fails while it closes, so look at what arrived."""
-        self.file.close()
+        self.close()
         if length:
             with open_audio(self.path) as written:
-                if written.length != length:
+                if written.length != length or written.warnings:
                     raise InputError("cut short")

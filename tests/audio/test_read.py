@@ -1,7 +1,7 @@
 import io
 import os
-import shlex
 import struct
+import subprocess
 import sys
 import threading
 
@@ -69,6 +69,21 @@ def test_samples_of_any_width_in_any_slot(read, bits, slot, low):
     words = truth.T.astype("<i8", order="C") << (0 if low else 8 * slot - bits)
     x, _ = read(wave(words.view(np.uint8).reshape(-1, 8)[:, :slot].tobytes(), bits, slot))
     np.testing.assert_array_equal(x, truth / 2.0 ** (bits - 1))
+
+
+@pytest.mark.parametrize("loud", [1.5 * 2**23, 2**30])
+def test_alignment_is_believed_unless_the_whole_file_contradicts_it(read, loud):
+    """24 bits in 32, with noise in the lowest byte. For its first seconds it looks like ALSA's form."""
+    words = np.random.default_rng(0).integers(-999, 999, (200_000, 2), dtype="<i4")
+    words[-1] = loud
+    np.testing.assert_array_equal(read(wave(words.tobytes(), 24, 4))[0], words.T / 2**31)
+
+
+@pytest.mark.parametrize(("slot", "alignment"), [(4, 8), (3, 8)])
+def test_samples_settle_a_header_whose_alignment_and_byte_rate_disagree(read, slot, alignment):
+    words = (X.T * 2**31).astype("<i4", order="C").view(np.uint8).reshape(-1, 4)[:, 4 - slot :]
+    data = wave(words.tobytes(), 24, 3)
+    np.testing.assert_array_equal(read(data[:32] + struct.pack("<H", alignment) + data[34:])[0], X)
 
 
 RF64, LIST = encoded(X, container="RF64"), chunk(b"LIST", b"INFOISFT\3\0\0\0me\0")
@@ -155,6 +170,46 @@ def test_pipes(monkeypatch, tmp_path, data):
             assert not recording.warnings
 
 
+@pytest.mark.parametrize("name", [*UNFINISHED, "whole"])
+def test_streams_pasted_together_in_a_pipe(monkeypatch, name):
+    data = UNFINISHED.get(name, WAV)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data + data + stamped(WAV, 5))))
+    with open_audio("-") as recording:
+        np.testing.assert_array_equal(recording.read(0, recording.length), np.tile(X, 3))
+        assert not recording.warnings and recording.time_reference is None
+
+
+SPEED = "<TIMESTAMP_SAMPLES_SINCE_MIDNIGHT_HI>1</_><TIMESTAMP_SAMPLES_SINCE_MIDNIGHT_LO>\r\n 0000000008 </_>"
+
+
+@pytest.mark.parametrize(
+    ("bext", "fields", "stamp"),
+    [
+        (None, SPEED, 2**32 + 8),
+        (0, SPEED, 2**32 + 8),
+        (77, SPEED, 77),
+        (None, SPEED + f"<TIMESTAMP_SAMPLE_RATE>{2 * RATE}</_>", 2**31 + 4),
+        (None, "<BWF_TIME_REFERENCE_LOW>9</_><BWF_TIME_REFERENCE_HIGH>0</_>", 9),
+        (None, "<TIMESTAMP_SAMPLES_SINCE_MIDNIGHT_LO></_>", None),
+    ],
+)
+def test_time_stamp_in_ixml(tmp_path, bext, fields, stamp):
+    xml = chunk(b"iXML", f"<BWFXML><NOTE>{'a & b ' * 500}</NOTE><SPEED>{fields}</SPEED></BWFXML>\0\0".encode())
+    (path := tmp_path / "take.wav").write_bytes((WAV if bext is None else stamped(WAV, bext)) + xml)
+    with open_audio(path) as recording:
+        assert (recording.time_reference, recording.length) == (stamp, X.shape[1])
+
+
+def test_plain_wav_needs_no_codec_library(tmp_path):
+    (tmp_path / "take.wav").write_bytes(WAV + LIST)
+    code = (
+        "import sys; from bsscli.audio import read, write; assert read.is_audio('take.wav');"
+        "write.save('copy', *read.load('take.wav')); print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, capture_output=True).stdout.split()
+    assert b"numpy" in loaded and not {b"av", b"soundfile"} & set(loaded)
+
+
 def test_name_that_is_not_utf8_and_time_reference(tmp_path):
     (path := tmp_path / os.fsdecode(b"caf\xe9.raw")).write_bytes(stamped(WAV, 2**33 + 1))
     with open_audio(path) as recording:
@@ -170,13 +225,12 @@ def test_name_that_is_not_utf8_and_time_reference(tmp_path):
         (b"\0\0\0\x18ftypheic" + bytes(99), "not audio", False),
         (WAV[:44], "no audio", True),
         (WAV[:30], "damaged", True),
-        (WAV + WAV, "--join", True),
         (encoded(X, rate=500), "500 Hz is outside", True),
-        (b"\0\0\0\x20ftypM4A " + bytes(99), "M4A.*ffmpeg -i", True),
-        (b"\x1a\x45\xdf\xa3" + bytes(99), "WebM.*ffmpeg -i", True),
-        (b"RIFF\0\0\0\0AVI LIST", "ffmpeg -i", True),
+        (b"\0\0\0\x20ftypM4A " + bytes(99), "index of this MP4", True),
+        (b"\x1a\x45\xdf\xa3" + bytes(99), "header is damaged", True),
+        (b"RIFF\0\0\0\0AVI LIST", "header is damaged", True),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_refusals_name_file_and_cause(tmp_path, data, cause, audio):
     (path := tmp_path / "take.wav").write_bytes(data)
@@ -189,15 +243,6 @@ def test_missing_file_and_folder(tmp_path):
     for path, cause in (tmp_path / "none.wav", "no such file"), (tmp_path, "folder"):
         with pytest.raises(InputError, match=cause):
             load(path)
-
-
-def test_ffmpeg_command_survives_a_shell(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "-it's $(x).wav").write_bytes(b"\0\0\0\x20ftypM4A ")
-    with pytest.raises(InputError) as caught:
-        open_audio("-it's $(x).wav")
-    words = shlex.split(str(caught.value).split(": ", 1)[1])
-    assert (words[2], words[-1]) == ("./-it's $(x).wav", "./-it's $(x).converted.wav")
 
 
 @pytest.mark.parametrize("container", ["WAV", "WAVEX", "RF64", "W64", "AIFF", "CAF", "FLAC"])
