@@ -10,6 +10,7 @@ from bsscli.dsp.signal import Signal, View, pieces
 from bsscli.repair.envelope import Envelope
 
 _SILENT_RUN = 16  # this many zeros on end are digital silence
+_HELD_SECONDS = 0.03  # and so is any other value that is kept this long; no clipped peak lasts so
 _BASELINE_SECONDS = 0.5
 
 
@@ -21,18 +22,20 @@ class Centred(View):
     cell: int
     gain: float
     gated: bool  # whether there is any digital silence
+    held: int  # the samples on end that make it at a value other than 0; 0 if there is no such stretch
 
     def read(self, start: int, stop: int) -> Array:
-        first = max(start - _SILENT_RUN * self.gated, 0)
-        x = self.signal.read(first, min(stop + _SILENT_RUN * self.gated, self.length))
+        margin = max(_SILENT_RUN * self.gated, self.held)
+        first = max(start - margin, 0)
+        x = self.signal.read(first, min(stop + margin, self.length))
         centred = self._scaled(x, first, np.empty(x.shape, np.float32))
-        return centred[:, start - first : stop - first].copy() if self.gated else centred
+        return centred[:, start - first : stop - first].copy() if margin else centred
 
     def covariance(self) -> Array:
         """Between the channels, in float64. The means go once more, because each channel has its own silences."""
         products, sums, at = np.zeros((self.channels, self.channels)), np.zeros(self.channels), 0
-        for x in pieces(self.signal):
-            x = self._scaled(x, at, np.empty(x.shape))
+        for x in pieces(self if self.held else self.signal):  # only `read` sees a held stretch across two pieces
+            x = x.astype(float) if self.held else self._scaled(x, at, np.empty(x.shape))
             products += x @ x.T
             sums += x.sum(axis=1) if self.gated else 0
             at += x.shape[1]
@@ -50,7 +53,10 @@ class Centred(View):
             half = np.float64(0.5 if self.gain > 1 else 1)
             np.divide(x * half - offsets * half, self.gain * half, out=out)
         if self.gated:
-            out[_in_runs(x == 0)] = 0
+            out[_in_runs(x == 0, _SILENT_RUN)] = 0
+        if self.held:
+            same = _in_runs(x[:, 1:] == x[:, :-1], self.held - 1)
+            out[:, 1:][same] = out[:, :-1][same] = 0
         return out
 
 
@@ -59,7 +65,8 @@ def centred(signal: Signal, found: Envelope) -> Centred:
     width = max(5, round(_BASELINE_SECONDS * signal.rate / found.cell) | 1)
     wanders = found.means.shape[1] >= 4 * width and _wanders(heard, width)
     offsets = _baselines(found, width) if wanders else found.offsets[:, None]
-    return Centred(signal, offsets, found.cell, float(heard.amplitudes.max()), bool(found.silent.any()))
+    held = round(_HELD_SECONDS * signal.rate) * bool(found.held.any())
+    return Centred(signal, offsets, found.cell, float(heard.amplitudes.max()), bool(found.silent.any()), held)
 
 
 def _wanders(found: Envelope, width: int) -> bool:
@@ -80,9 +87,9 @@ def _baselines(found: Envelope, width: int) -> Array:
     return baselines
 
 
-def _in_runs(flags: Array) -> Array:
-    """Where `flags` (channel, sample) is true for `_SILENT_RUN` samples on end."""
-    steps = [1 << n for n in range(_SILENT_RUN.bit_length() - 1)]
+def _in_runs(flags: Array, count: int) -> Array:
+    """Where `flags` (channel, sample) is true for `count` samples on end."""
+    steps = [min(1 << n, count - (1 << n)) for n in range((count - 1).bit_length())]
     for step in steps:  # true where a run begins
         flags[:, :-step] &= flags[:, step:]
         flags[:, -step:] = False

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bsscli.arrays import TINY, Array, power, unit
 from bsscli.dsp.delays import peak_normalised
-from bsscli.dsp.signal import Signal
+from bsscli.dsp.signal import Picked, Signal
 from bsscli.dsp.stft import spectra_of, window_size
 from bsscli.repair import dropouts
 from bsscli.repair.envelope import Envelope
@@ -26,7 +26,7 @@ def useless(signal: Signal, found: Envelope, levels: Array) -> dict[int, str]:
         return aside
     aside |= dict.fromkeys(_hissing(signal, found, live), "holds only hiss")
     live = [c for c in live if c not in aside]
-    gaps = dropouts.find(found.only(live), signal.rate)
+    gaps = dropouts.find(Picked(signal, live), found.only(live))
     return aside | {live[c]: f"drops out for {gaps[c].mean():.0%} of the time" for c in dropouts.too_patchy(gaps)}
 
 

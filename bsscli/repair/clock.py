@@ -1,5 +1,6 @@
-"""Putting every channel on the first one's clock."""
+"""Putting every channel on one clock, and taking a result back to a channel's own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from math import ceil, floor
@@ -7,45 +8,89 @@ from math import ceil, floor
 import numpy as np
 
 from bsscli.arrays import Array
-from bsscli.dsp.signal import Picked, Signal, View
+from bsscli.dsp.signal import Picked, Signal, View, Window
 from bsscli.kernels.compiled import kernel
 from bsscli.kernels.lanes import Task, assigned
-from bsscli.repair import drift
-from bsscli.repair.envelope import Envelope
+from bsscli.repair.views import Joined
 
 _TAPS, _PHASES = 64, 4096
 
-
-def clocks(signal: Signal, found: Envelope) -> Array:
-    """(channel, 2): the lag at the start and the drift of each channel. The channels of one recorder share them."""
-    lines, leaders = np.zeros((signal.channels, 2)), [0]
-    if signal.channels == 1 or signal.length < drift.MIN_SECONDS * signal.rate:
-        return lines
-    for channel in np.flatnonzero(~drift.in_step(signal, found)).tolist():
-        pairs = [[leader, channel] for leader in leaders]
-        seen = {pair[0]: drift.measure(Picked(signal, pair), found.only(pair)) for pair in pairs}
-        if (locked := next((leader for leader, line in seen.items() if line == (0, 0)), None)) is not None:
-            lines[channel] = lines[locked]
-        elif known := [lines[leader] + line for leader, line in seen.items() if line]:
-            lines[channel] = known[0]
-            leaders.append(channel)
-    return lines
+Steps = tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
-class Retimed(View):
-    """Sample t of a channel is taken from lag + (1 + drift) t, by windowed-sinc interpolation."""
+class Clock:
+    """How a recorder's samples lie on the common time axis. Once its steps are mended, t is at lag + (1 + drift) t."""
 
-    lines: Array  # (channel, 2), as `clocks` gives them
+    lag: int = 0
+    drift: float = 0
+    steps: Steps = ()  # (sample, count), in order: so many were lost before it or, if negative, are surplus from it on
+
+    def to_common(self, own: Signal) -> Signal:
+        """At the same length. What the recorder lost is silent."""
+        if self == Clock():
+            return own
+        mended = _spliced(own, self.steps)
+        return _resampled(Window(mended, self.lag, max(mended.length, self.lag + 1)), self.drift, own.length)
+
+    def to_own(self, common: Signal) -> Signal:
+        """The way back. Samples that have no place on the common axis are silent."""
+        totals = np.cumsum([0, *(count for _, count in self.steps)]).tolist()
+        back = tuple((at + total, -count) for (at, count), total in zip(self.steps, totals, strict=False))
+        steady = _resampled(common, 1 / (1 + self.drift) - 1, round(common.length * (1 + self.drift)))
+        return Window(
+            _spliced(Window(steady, -self.lag, common.length + totals[-1] - self.lag), back), 0, common.length
+        )
+
+
+def retimed(signal: Signal, clocks: Sequence[Clock]) -> Signal:
+    """Each channel by its clock."""
+    rows = {clock: [c for c, own in enumerate(clocks) if own == clock] for clock in clocks if clock != Clock()}
+    parts = [(some, clock.to_common(Picked(signal, some))) for clock, some in rows.items()]
+    return _Replaced(signal, parts) if parts else signal
+
+
+@dataclass(frozen=True)
+class _Replaced(View):
+    parts: list[tuple[list[int], Signal]]  # rows, and what stands in them
 
     def read(self, start: int, stop: int) -> Array:
         x = self.signal.read(start, stop).copy()
-        for lag, slope in {(lag, slope) for lag, slope in self.lines if slope and start < stop}:
-            first, last = floor(lag + (1 + slope) * start) - _TAPS, ceil(lag + (1 + slope) * stop) + _TAPS
-            low, high = min(max(first, 0), self.length - 1), max(min(last, self.length), 1)
-            source = self.signal.read(low, high)
-            for row in np.flatnonzero((self.lines == (lag, slope)).all(axis=1)):
-                _interpolate(source[row].astype(float), _sincs(), lag, slope, start, low, x[row])
+        for rows, part in self.parts:
+            x[rows] = part.read(start, stop)
+        return x
+
+
+def _spliced(signal: Signal, steps: Steps) -> Signal:
+    parts, done = [], 0
+    for at, count in steps:
+        parts += [Window(signal, done, max(at, done)), Window(signal, -max(count, 0), 0)]
+        done = max(at, done) - min(count, 0)
+    return Joined(parts[0], [*parts[1:], Window(signal, done, max(signal.length, done))]) if steps else signal
+
+
+def _resampled(signal: Signal, drift: float, length: int) -> Signal:
+    return _Drifting(signal, drift, length) if drift else Window(signal, 0, length)
+
+
+@dataclass(frozen=True)
+class _Drifting(View):
+    """Sample t is taken from (1 + drift) t, by windowed-sinc interpolation."""
+
+    drift: float
+    count: int
+
+    @property
+    def length(self) -> int:
+        return self.count
+
+    def read(self, start: int, stop: int) -> Array:
+        first, last = floor((1 + self.drift) * start) - _TAPS, ceil((1 + self.drift) * stop) + _TAPS
+        low, high = min(max(first, 0), self.signal.length - 1), max(min(last, self.signal.length), 1)
+        source = self.signal.read(low, high)
+        x = np.empty((self.channels, stop - start), source.dtype)
+        for row, out in zip(source, x, strict=True) if start < stop else ():
+            _interpolate(row.astype(float), _sincs(), self.drift, start, low, out)
         return x
 
 
@@ -58,12 +103,10 @@ def _sincs() -> Array:
 
 
 @kernel("s, phase tap, t", over="t")
-def _interpolate(
-    source: Array, sincs: Array, lag: float, slope: float, start: int, low: int, out: Array, task: Task
-) -> None:
+def _interpolate(source: Array, sincs: Array, drift: float, start: int, low: int, out: Array, task: Task) -> None:
     """`source` begins at sample `low` and `out` at `start`. Past its ends, `source` holds its last value."""
     for t in assigned(task):
-        whole, phase = divmod(round((lag + slope * (start + t)) * _PHASES), _PHASES)
+        whole, phase = divmod(round(drift * (start + t) * _PHASES), _PHASES)
         at, taps, total = start + t + whole - low - (_TAPS // 2 - 1), sincs[phase], 0.0
         if 0 <= at <= len(source) - _TAPS:
             near = source[at : at + _TAPS]

@@ -1,56 +1,104 @@
 """Finding clock drift: the rate at which one channel slips against another.
 
-The cross-correlation of two microphones has a peak for each talker, and around it the fine pattern of the room's
-reflections. Drift slides all of it, steadily. A talker who moves, or who hands over to another, shifts the peak too,
-but changes the pattern. So the peaks are taken out, and only a pattern that recurs with a shift counts.
+Drift slides the pattern of a room's reflections (see `dsp/delays.py`), steadily. A slip that no move could give shows
+in a survey. A smaller one is measured between short segments, with the peaks taken out of their cross-correlations.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bsscli.arrays import TINY, Array
 from bsscli.dsp import delays
-from bsscli.dsp.signal import Signal, padded
+from bsscli.dsp.signal import Signal
 from bsscli.dsp.stft import spectra_of, window_size
 from bsscli.repair.envelope import Envelope
+from bsscli.repair.links import groups, phases_of, staggered
+from bsscli.repair.steps import LEAST_SECONDS
 
 MIN_SECONDS = 2.0
 _FRAME_SECONDS = 0.064
-_TOP_HZ = 6000
+_TOP_HZ, _ROUGH_HZ = 6000, 2000  # above the second, a strong drift blurs the peak within one probe
 _SEGMENTS = 24
 _SEGMENT_FRAMES = 14  # half overlapping
-_GLANCE_FRAMES = 10
 _PRECISION = 1e-5  # seconds to which a shift is measured; a slip of under three times this is left alone
 _STRIDE_SECONDS = 3e-3  # a metre of path: no pattern survives a move that shifts it so far
 _CHANCE = 0.22  # the likeness that patterns of different places reach
 
 
-def in_step(signal: Signal, found: Envelope) -> Array:
-    """A glance, (channel,): whether each plainly keeps time with the first, early and late in the recording."""
-    size = window_size(_FRAME_SECONDS, signal.rate)
-    starts = found.loudest(4 * _GLANCE_FRAMES, size).reshape(4, -1)[[0, 3]]
-    frames = np.stack([signal.read(start, start + size) for start in starts.ravel()], axis=1)
-    spectra = _spectra(frames.reshape(-1, *starts.shape, size), signal.rate)
-    steady, phases = np.arange(signal.channels) == 0, _phases(spectra[0], spectra[1:])
-    for view, period in (_pattern, size), (_peak, size / 2):
-        if not steady.all():
-            early, late = view(phases[~steady[1:]]).swapaxes(0, 1)
-            shifts, likeness = _compare(early, late, period)
-            steady[~steady] = (np.abs(shifts) < 2 * _PRECISION * signal.rate) & (likeness > 0.8 * _CHANCE)
-    return np.asarray(steady)
+@dataclass(frozen=True)
+class Trend:
+    """What a survey shows of two clocks, from the pairs of sightings that are of a source in one place."""
+
+    drift: float
+    span: float  # seconds between the pair that lies furthest apart
+    straight: bool  # whether the drift explains every pair
+
+    @classmethod
+    def of(cls, seen: delays.Sightings) -> "Trend | None":
+        slips, gaps = seen.lags - seen.lags[:, None], seen.times - seen.times[:, None]
+        alike = seen.alike()
+        alike = (alike if alike.any() else np.abs(slips) < _PRECISION) & (gaps > 0)  # without a room, only a lag recurs
+        if not alike.any():
+            return None
+        slips, gaps = slips[alike], gaps[alike]
+        on = np.abs(slips - np.quantile(slips / gaps, 0.5, method="lower") * gaps) < LEAST_SECONDS
+        drift = float(slips[on] @ gaps[on] / (gaps[on] @ gaps[on]))
+        return cls(drift, gaps[on].max(), bool(on.all())) if on.sum() > 2 or not on.all() else None
+
+    def in_step(self, seconds: float) -> bool:
+        """Whether the two plainly keep time, in a recording of this length."""
+        return self.straight and self.span > seconds / 3 and abs(self.drift) * seconds < 2 * _PRECISION
 
 
-def measure(pair: Signal, found: Envelope) -> tuple[float, float] | None:
-    """The second channel's lag at the start, in samples, and its drift: (0, 0) in time, None where nothing tells."""
-    lag, rough = _rough_line(pair, found)
+def measure(pair: Signal, found: Envelope, seen: delays.Sightings) -> tuple[float, float]:
+    """The second channel's lag at the start, in seconds, and its drift; each is 0 where nothing shows one."""
+    trend = Trend.of(seen)
+    if trend and trend.in_step(pair.length / pair.rate):
+        return _lag(seen, 0), 0
+    if trend and trend.straight and abs(trend.drift) * trend.span > LEAST_SECONDS:
+        lag, rough, sure = _lag(seen, trend.drift), trend.drift, abs(trend.drift) < delays.MAX_DRIFT
+    else:
+        lag, rough, sure = _rough_line(pair, found) or (_lag(seen, 0), 0, False)
+    fine = _refined(pair, found, lag, rough)
+    drift = rough * sure if fine is None else fine
+    return lag if drift or not rough else _lag(seen, 0), drift
+
+
+def _lag(seen: delays.Sightings, drift: float) -> float:
+    """That of most sightings, at the start."""
+    return next(map(delays.centre_of, groups(seen.lags - drift * seen.times)), 0)
+
+
+def _rough_line(pair: Signal, found: Envelope) -> tuple[float, float, bool] | None:
+    """(lag, drift, whether it is beyond doubt) by the peaks alone, where they slip by more than a frame can span."""
+    rate, reach = pair.rate, round(delays.MAX_DRIFT * pair.length)
+    if reach < _FRAME_SECONDS * rate / 2:
+        return None
+    starts, reach = found.loudest(_SEGMENTS, 2 * rate), reach + round(_FRAME_SECONDS * rate)
+    seen = delays.probe(pair, starts, rate, reach, _ROUGH_HZ)
+    if not (slope := delays.slope_of(seen)):
+        return None
+    # Steps too lie along a line, but the lag stands still between them.
+    then = delays.probe(pair, starts + rate, rate, reach, _ROUGH_HZ)
+    _, before, after = np.intersect1d(np.rint(seen.times * rate) + rate, np.rint(then.times * rate), True, True)
+    if 2 * np.count_nonzero(np.abs(then.lags[after] - seen.lags[before]) < abs(slope) / 3) > len(after):
+        return None
+    far = abs(slope) * pair.length > 2 * delays.ACOUSTIC_SECONDS * rate  # further than any walk shifts the lag
+    return _lag(seen, slope), slope, far
+
+
+def _refined(pair: Signal, found: Envelope, lag: float, rough: float) -> float | None:
+    """The drift by the patterns along a rough line; None if they do not recur."""
     size = window_size(_FRAME_SECONDS, pair.rate)
     span = size * (_SEGMENT_FRAMES + 1) // 2
     starts = found.loudest(min(_SEGMENTS, 2 * pair.length // span), span)
-    moves = np.rint(lag + rough * starts).astype(int)
-    ends = zip(starts, starts + moves, strict=True)
-    segments = np.array([(padded(pair, a, a + span)[0], padded(pair, b, b + span)[1]) for a, b in ends])
-    spectra = _spectra(sliding_window_view(segments, size, axis=2)[:, :, :: size // 2], pair.rate)
-    phases = _phases(spectra[:, 0], spectra[:, 1])  # (segment, frame, bin)
+    lag *= abs(lag) > delays.ACOUSTIC_SECONDS or rough != 0
+    moves = np.rint(lag * pair.rate + rough * starts).astype(int)
+    frames = sliding_window_view(staggered(pair, starts, moves, span), size, axis=2)[:, :, :: size // 2]
+    spectra = spectra_of(frames)[..., : min(size * _TOP_HZ // pair.rate, size // 2)]
+    phases = phases_of(spectra[:, 0], spectra[:, 1])  # (segment, frame, bin)
     turn = np.pi * np.outer(np.arange(_SEGMENT_FRAMES) - (_SEGMENT_FRAMES - 1) / 2, np.arange(phases.shape[2]))
 
     def given(guess: float) -> float | None:
@@ -58,34 +106,8 @@ def measure(pair: Signal, found: Envelope) -> tuple[float, float] | None:
         return _recurrence(phases * np.exp(1j * guess * turn).astype(np.complex64), starts, moves, size, pair.rate)
 
     guesses = [rough] if rough else [0, 0.6 * delays.MAX_DRIFT, -0.6 * delays.MAX_DRIFT]
-    if drift := next((drift for drift in map(given, guesses) if drift is not None), None):
-        drift = given(drift)
-    if drift is None and abs(rough) * pair.length > 2 * delays.ACOUSTIC_SECONDS * pair.rate:
-        drift = rough  # no walk between two microphones shifts the lag so far
-    if drift is None:
-        return None
-    return lag if drift and abs(lag) > delays.ACOUSTIC_SECONDS * pair.rate else 0, drift
-
-
-def _rough_line(pair: Signal, found: Envelope) -> tuple[float, float]:
-    """(lag, drift) where the channels slip by more than a frame can span; else (0, 0)."""
-    reach, frame = round(delays.MAX_DRIFT * pair.length), round(_FRAME_SECONDS * pair.rate)
-    if reach > frame // 2:
-        starts = found.loudest(_SEGMENTS, pair.rate)
-        times, seen = delays.probe(pair, starts, pair.rate, reach + frame)
-        if slope := delays.slope_of(times, seen, pair.rate):
-            return delays.centre_of(seen - slope * times), slope
-    return 0, 0
-
-
-def _spectra(frames: Array, rate: int) -> Array:
-    size = frames.shape[-1]
-    return spectra_of(frames)[..., : min(size * _TOP_HZ // rate, size // 2)]
-
-
-def _phases(first: Array, second: Array) -> Array:
-    cross = second * first.conj()
-    return np.asarray(cross * (1 / (np.abs(cross) + np.float32(TINY))))
+    drift = next((drift for drift in map(given, guesses) if drift is not None), None)
+    return given(drift) if drift else drift
 
 
 def _pattern(phases: Array) -> Array:

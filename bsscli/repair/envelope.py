@@ -35,8 +35,14 @@ class Envelope:
 
     @cached_property
     def silent(self) -> Array:
-        """The cells of digital silence."""
-        return np.asarray((self.lows == 0) & (self.highs == 0))
+        """The cells of digital silence: zeros, or `held` samples."""
+        return np.asarray((self.lows == 0) & (self.highs == 0) | self.held)
+
+    @cached_property
+    def held(self) -> Array:
+        """The cells in which a channel that otherwise sounds keeps a value other than 0."""
+        flat = self.lows == self.highs
+        return np.asarray(flat & (self.lows != 0) & (self.sizes > 1) & (self.sustained[:, None] > 0))
 
     @cached_property
     def offsets(self) -> Array:

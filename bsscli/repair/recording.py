@@ -1,25 +1,27 @@
 """A recording made fit for separation, in passes whose memory does not grow with its length."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bsscli import limits
-from bsscli.arrays import TINY, Array
+from bsscli.arrays import Array
 from bsscli.bss.mixing_kind import Evidence, delay_evidence
-from bsscli.dsp.signal import Picked, Signal, View
+from bsscli.dsp.signal import Signal, View
 from bsscli.errors import InputError
-from bsscli.repair import channels, clock, dropouts, faults
-from bsscli.repair.centre import Centred, centred
+from bsscli.repair import derived, dropouts, echo, faults, sync
+from bsscli.repair.account import Account, samples
+from bsscli.repair.centre import centred
+from bsscli.repair.clock import Clock, retimed
 from bsscli.repair.distortion import diagnose
 from bsscli.repair.envelope import Envelope, envelope_of
+from bsscli.repair.links import Survey
+from bsscli.repair.parts import Assembled
+from bsscli.repair.selection import SILENT, TWO_NEEDED, select
 
 _STRETCHES, _STRETCH_SECONDS = 10, 2  # of a long recording, on which its mixing and distortion are judged
-_SILENT = "the recording is silent; there is nothing to separate"
-_TWO_NEEDED = "separation needs two or more different channels"
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Repaired(View):
     mixing: Evidence
     warnings: list[str]
     facts: dict[str, Any]
+    clocks: list[Clock]  # of all channels; `to_own` takes a result back to a channel's samples as they were recorded
 
     def read(self, start: int, stop: int) -> Array:
         return self.signal.read(start, stop)
@@ -45,8 +48,7 @@ class Repaired(View):
         """
         if not isinstance(self.signal, dropouts.Withholding):
             return images
-        shares = (powers / (powers.sum(axis=0) + TINY))[:, at].astype(np.float32)
-        return np.asarray(images + shares[..., None] * self.signal.withheld(start, start + images.shape[-1])[at])
+        return np.asarray(images + self.signal.shared_out(powers, at, start, start + images.shape[-1]))
 
     def restore(self, x: Array) -> Array:
         """`x` back at the recording's level: in the recording's precision, or float64 where the level needs it."""
@@ -65,46 +67,41 @@ class Repaired(View):
 def repair(signal: Signal, numbers: Sequence[int], *, undistort: bool = False) -> Repaired:
     """Check and repair `signal`. Messages call its channels by `numbers`."""
     _check_size(signal)
-    names = [f"channel {number}" for number in numbers]
-    signal, found, broken, spikes = faults.mend(signal)
-    if not found.amplitudes.any():
-        raise InputError("the recording holds only NaN or infinities, and no sound" if broken.any() else _SILENT)
-    whole = centred(signal, found)
-    kept, expansion, aside, levels = _select(whole, found, names)
-    gain = max(whole.gain * float(np.sqrt(np.mean(levels**2))), 5e-324)
-    clean: Signal = replace(whole, signal=Picked(signal, kept), offsets=whole.offsets[kept], gain=gain)
-    found = found.only(kept)
+    in_sync, rate = isinstance(signal, Assembled) and signal.in_sync, signal.rate
+    signal, everywhere, broken, spikes = faults.mend(signal)
+    if not everywhere.amplitudes.any():
+        raise InputError("the recording holds only NaN or infinities, and no sound" if broken.any() else SILENT)
+    whole = centred(signal, everywhere)
+    chosen = select(whole, everywhere, [f"channel {number}" for number in numbers])
+    survey = Survey(chosen.of(whole), found := everywhere.only(chosen.kept))
+    if more := derived.find(chosen.of(whole), found, survey):
+        chosen = chosen.without(more)
+        survey = Survey(chosen.of(whole), found := everywhere.only(chosen.kept))
+    clean: Signal = chosen.of(whole)
 
-    lines = clock.clocks(clean, found)[np.abs(expansion).argmax(axis=1)]  # a copy has its original's clock
-    lines[~expansion.any(axis=1)] = 0
-    if lines.any():
-        signal, clean = clock.Retimed(signal, lines), clock.Retimed(clean, lines[kept])
-        found = found if found.amplitudes.all() else envelope_of(clean)  # any dropouts have moved
-    gaps = dropouts.find(found, signal.rate)
+    own = [Clock()] * clean.channels if in_sync else sync.clocks(clean, found, survey)
+    clocks = [own[n] for n in np.abs(chosen.shares).argmax(axis=1)]  # a copy has its original's
+    if set(own) != {Clock()}:
+        signal, clean = retimed(signal, clocks), retimed(clean, own)
+        found = found if found.amplitudes.all() and not any(k.lag or k.steps for k in own) else envelope_of(clean)
+        survey = Survey(clean, found)
+    gaps = dropouts.find(clean, found)
+    clean, paths = echo.remove(clean, found, survey)
 
     def withheld(signal: Signal) -> Signal:
-        return dropouts.Withholding(signal, gaps, found.cell, levels) if gaps.any() else signal
+        return dropouts.Withholding(signal, gaps, found.cell) if gaps.any() else signal
 
-    x, distorted = _excerpt(withheld(clean), found), []
-    mixing = delay_evidence(x, signal.rate)
-    if undistort and (distortion := diagnose(x, signal.rate, mixing.instantaneous)):
-        clean, distorted = distortion.undone(clean), [distortion.description]
-    clean = withheld(clean)
-
-    drifts = {c: round(ppm, 2) for c, ppm in enumerate((lines[:, 1] * 1e6).tolist()) if ppm}
-    missing = {c: n / signal.rate for c, n in zip(kept, (gaps @ found.sizes).tolist(), strict=True) if n}
-    said = [
-        *((c, f"had {_samples(n)} of NaN or infinity, now patched") for c, n in enumerate(broken) if n),
-        *((c, f"had {_samples(n)} that spiked far above the rest, now patched") for c, n in enumerate(spikes) if n),
-        *((c, f"{what}; it was set aside") for c, what in aside.items()),
-        *((c, f"had a clock drift of {n:+.1f} ppm against {names[kept[0]]}, now corrected") for c, n in drifts.items()),
-        *((c, f"drops out for {seconds:.2f} s; there the sound is left mixed") for c, seconds in missing.items()),
-    ]
-    by_channel: dict[str, dict[int, Any]] = {"set_aside": aside, "drift_ppm": drifts, "dropout_seconds": missing}
-    facts: dict[str, Any] = {key: {str(numbers[c]): v for c, v in some.items()} for key, some in by_channel.items()}
-    facts["patched_samples"] = int(broken.sum() + spikes.sum())
-    warnings = [f"{names[c]} {what}" for c, what in said]
-    return Repaired(clean, signal, kept, expansion, gain, list(numbers), mixing, warnings + distorted, facts)
+    x, account = (
+        _excerpt(withheld(clean), found),
+        Account(numbers, rate, broken, spikes, chosen, clocks, paths, gaps @ found.sizes),
+    )
+    mixing, warnings = delay_evidence(x, rate), account.warnings()
+    if undistort and (distortion := diagnose(x, rate, mixing.instantaneous)):
+        clean, warnings = distortion.undone(clean), [*warnings, distortion.description]
+    gain, facts = chosen.of(whole).gain, account.facts()
+    return Repaired(
+        withheld(clean), signal, chosen.kept, chosen.expansion, gain, list(numbers), mixing, warnings, facts, clocks
+    )
 
 
 def _excerpt(signal: Signal, found: Envelope) -> Array:
@@ -118,39 +115,10 @@ def _excerpt(signal: Signal, found: Envelope) -> Array:
 def _check_size(signal: Signal) -> None:
     least = max(limits.MIN_SAMPLES, round(limits.MIN_SECONDS * signal.rate))
     if signal.channels < 2:
-        raise InputError(f"the recording is mono, and {_TWO_NEEDED}; with a file for each microphone, use --tracks")
+        raise InputError(f"the recording is mono, and {TWO_NEEDED}; with a file for each microphone, use --tracks")
     if signal.channels > limits.MAX_CHANNELS:
         raise InputError(
             f"{signal.channels} channels are over the limit of {limits.MAX_CHANNELS}; pick some with --channels"
         )
     if signal.length < least:
-        raise InputError(f"the recording is too short: {_samples(signal.length)}, where at least {least} are needed")
-
-
-def _select(whole: Centred, found: Envelope, names: list[str]) -> tuple[list[int], Array, dict[int, str], Array]:
-    """The channels to keep, the expansion to all channels, what each of the others is, and the kept ones' RMS."""
-    covariance = whole.covariance()
-    levels = np.sqrt(np.abs(np.diag(covariance))) + TINY
-    correlation = covariance / np.outer(levels, levels)
-    aside = channels.useless(whole, found, levels)
-    if not (live := [c for c in range(len(names)) if c not in aside]):
-        raise InputError(_SILENT)
-    noise = cache(lambda: channels.rounding_noise(whole.signal, found, whole.gain) / levels**2)
-    kept = channels.independent(correlation, live, noise)
-
-    shares = np.zeros((len(names), len(kept)))  # the expansion between channels of equal level
-    shares[live] = np.linalg.solve(correlation[np.ix_(kept, kept)], correlation[np.ix_(kept, live)]).T
-    shares[kept] = np.eye(len(kept))
-    for c in set(live) - set(kept):
-        parts = [names[k] for k, share in zip(kept, np.abs(shares[c]), strict=True) if share > 0.01]
-        aside[c] = f"is a {'copy' if len(parts) == 1 else 'mix'} of {' and '.join(parts)}"
-    aside = dict(sorted(aside.items()))
-    if len(kept) == 1 and np.ptp(levels[live]) < 0.01 * levels[kept[0]]:  # else it is one panned source
-        facts = "; ".join(f"{names[c]} {what}" for c, what in aside.items())
-        cause = "the channels are identical" if len(live) > 1 else f"only {names[kept[0]]} holds sound"
-        raise InputError(f"{cause}, so the recording is mono ({facts}); {_TWO_NEEDED}")
-    return kept, shares * levels[:, None] / levels[kept], aside, levels[kept]
-
-
-def _samples(count: int) -> str:
-    return "1 sample" if count == 1 else f"{count} samples"
+        raise InputError(f"the recording is too short: {samples(signal.length)}, where at least {least} are needed")

@@ -8,9 +8,11 @@ from bsscli.errors import InputError, UsageError
 from bsscli.repair.assemble import open_input
 from bsscli.repair.recording import repair
 from tests.recordings import drifted, encoded, heard, responses, room, stamped, talk
-from tests.shared import RATE, error_db
+from tests.repair.calls import close_mics, echo, hissy, turns
+from tests.shared import RATE, clip, error_db
 
 X = room(3)
+DAY = 86_400 * RATE
 
 
 @pytest.fixture
@@ -117,3 +119,87 @@ def test_late_track_on_its_own_clock(given):
     truth = room(2, 60)
     x, _ = given(truth[0], drifted(truth[1, 20 * RATE :], -150), tracks=True)
     assert repair(InMemory(x, RATE), [1, 2]).facts["drift_ppm"]["2"] == pytest.approx(-150, abs=0.3)
+
+
+@pytest.mark.parametrize("form", ["alike", "stamped", "longer"])
+@pytest.mark.parametrize(("there", "back"), [(0.03, 0), (0, 0.7), (0.1, 0.05)])
+def test_a_leak_moves_no_track(given, form, there, back):
+    a, b = turns()
+    truth = hissy(a + echo(b, 0.18, there), b + echo(a, 0.25, back))
+    files = [encoded(truth[0]), encoded(truth[1, : -999 if form == "longer" else None])]
+    x, recording = given(*(stamped(file, 5000) if form == "stamped" else file for file in files), tracks=True)
+    np.testing.assert_allclose(x[:, :-999], truth[:, :-999], atol=1e-6)
+    assert not recording.warnings
+
+
+def test_tracks_of_one_length_that_start_apart_are_lined_up(given):
+    _, recording = given(close_mics()[0, :-3000], close_mics()[1, 3000:], tracks=True)
+    assert recording.parts[1].start == pytest.approx(3000, abs=2)
+
+
+def test_a_leak_places_a_track_that_starts_far_off(given):
+    a, b = turns()
+    _, recording = given(hissy(a + echo(b, 0.1, 0.3))[0], hissy(b)[0, 2 * RATE :], tracks=True)
+    assert recording.parts[1].start == pytest.approx(2.1 * RATE, abs=20)
+
+
+def test_what_does_not_loop_places_a_track(given):
+    voice = turns(2, 3).sum(axis=0)
+    x = heard(np.array([np.resize(clip("tabla")[:24_000], len(voice)), voice]), responses(1, [[0, 3], [0, -3]]))
+    assert given(x[0], x[1, 100_000:], tracks=True)[1].parts[1].start == pytest.approx(100_000, abs=4)
+
+
+def test_no_clock_is_corrected_in_tracks_that_are_said_to_be_in_sync(tmp_path):
+    paths = [tmp_path / "a.wav", tmp_path / "b.wav"]
+    for path, row in zip(paths, (X[0], drifted(X[1], 80)), strict=True):
+        path.write_bytes(encoded(row))
+    for align in True, False:
+        with open_input(paths, tracks=True, align=align) as recording:
+            assert bool(repair(recording, [1, 2]).facts["drift_ppm"]) == align
+
+
+def test_join_across_midnight(given):
+    a, b, c = (stamped(encoded(X[:, at : at + 32_000]), (at - 40_000) % DAY) for at in (0, 32_000, 64_000))
+    assert not given(a, b, c, join=True)[1].warnings
+    x, recording = given(c, a, b, join=True, start=3)
+    np.testing.assert_allclose(x, X[:, 3 * RATE :], atol=1e-6)
+    assert recording.time_reference == 8000
+
+
+@pytest.mark.parametrize("after", [0, 3000])
+def test_tracks_across_midnight(given, after):
+    a, b = talk(5, 2, 6) / 4
+    _, recording = given(stamped(encoded(a), after), stamped(encoded(b), DAY - 5000), tracks=True)
+    assert [part.start for part in recording.parts] == [5000 + after, 0] and recording.time_reference == DAY - 5000
+
+
+@pytest.mark.parametrize("lost", [0, 5000])
+@pytest.mark.parametrize("order", [[0, 1, 2], [1, 0, 2], [2, 0, 1]])
+@pytest.mark.parametrize("truth", [room(3, 12), close_mics(3)])
+def test_channels_that_change_order_between_files_are_followed(given, truth, order, lost):
+    x, recording = given(truth[:, :100_000], truth[order, 100_000 + lost :], join=True)
+    np.testing.assert_allclose(x, np.delete(truth, np.s_[100_000 : 100_000 + lost], axis=1), atol=1e-6)
+    assert recording.parts[1].numbers == tuple(np.add(order, 1)) and bool(recording.warnings) == (order != [0, 1, 2])
+
+
+def test_a_swap_in_a_panned_mix_shows_at_the_seam(given):
+    truth = np.array([[1, 0.3], [0.3, 1]]) @ turns()
+    np.testing.assert_allclose(given(truth[:, :60_000], truth[::-1, 60_000:], join=True)[0], truth, atol=1e-6)
+
+
+def test_another_talker_in_the_next_file_is_no_swap(given):
+    assert not given(close_mics()[:, :40_000], close_mics()[:, 52_000:76_000], join=True)[1].warnings
+
+
+def test_parts_say_where_each_file_lies(given):
+    files = stamped(encoded(X[:2, 4000:], "PCM_16"), 14_000), stamped(encoded(X[2]), 10_000)
+    first, second = given(*files, tracks=True, channels=[3, 1], start=1)[1].parts
+    assert (first.path.name, first.start, first.length, first.numbers, first.bits) == (
+        "0.wav",
+        -12_000,
+        92_000,
+        (1, 2),
+        16,
+    )
+    assert (second.start, second.numbers, second.time_reference) == (-RATE, (3,), 10_000)
+    assert [(part.start, part.numbers) for part in given(X, start=1)[1].parts] == [(-RATE, (1, 2, 3))]

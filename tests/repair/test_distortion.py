@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
 import soxr
+from scipy.optimize import rosen, rosen_der
 
 import bsscli
 from bsscli.recipes.box_cox import box_cox_linearised
 from bsscli.repair.distortion import diagnose
+from bsscli.repair.distortion.lbfgs import minimise
 from bsscli.scoring.metrics.measures import nmse, si_sdr
 from tests.flat_scenes import matrix, mixture, recorded, talkers
 from tests.recordings import heard, responses
+from tests.repair.calls import echo, hissy, turns
 from tests.shared import RATE, error_db
 
 
@@ -86,3 +89,16 @@ def test_the_default_repairs_and_says_so(before, after, word, bound):
     assert len(result.sources) == 4
     assert nmse(s, result.sources) < bound
     assert word in " ".join(result.report["why"] + result.report["warnings"])
+
+
+@pytest.mark.parametrize("seconds", [0.008, 0.015, 0.025])
+def test_a_caller_who_was_clipped_before_a_late_echo_is_left_alone(seconds):
+    a, b = turns()[0], clipped(turns()[1], 0.015)
+    x = hissy(a + echo(b, seconds, 0.7), b)
+    assert diagnose((x / x.std()).astype(np.float32), RATE, False) is None
+
+
+@pytest.mark.parametrize(("limit", "best"), [(5, [1, 1]), (0.5, [0.5, 0.25])])
+def test_lbfgs_finds_the_least_within_its_box(limit, best):
+    found = minimise(lambda x: (rosen(x), rosen_der(x)), np.zeros(2), np.full(2, limit), 80)
+    np.testing.assert_allclose(found, best, atol=5e-3)

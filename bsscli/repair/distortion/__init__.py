@@ -4,20 +4,20 @@ A repair is tried on the loudest stretches, and kept only if it makes the channe
 """
 
 from dataclasses import dataclass
-from tempfile import SpooledTemporaryFile
 
 import numpy as np
 
 from bsscli.arrays import Array
-from bsscli.audio.pcm import Pcm
 from bsscli.dsp.signal import Signal
 from bsscli.repair.distortion.bursts import Bursts
 from bsscli.repair.distortion.clipping import clip_levels, clipped, declipped
 from bsscli.repair.distortion.saturation import Curves, fit_curves, worth_fitting
+from bsscli.repair.views import processed
 
 _PIECE_SECONDS = 20
 _TRIAL_SAMPLES = 30_000
 _FIT_SAMPLES = 50_000
+_SECOND_SAMPLES, _SECOND_SECONDS = 100_000, 0.256  # of a second opinion, in frames that span a room's delays
 _CURVE_GAIN = 0.02  # in coherence, that a curve must bring
 _CLIP_GAIN, _GAIN_BY_SHARE = 0.005, 0.4  # that declipping must bring: more, the more samples it changes
 _CLEAR_GAIN = 0.1  # below this, the flat tops may be the shoulder of a curve
@@ -36,13 +36,8 @@ class Distortion:
         return declipped(self.curves.apply(x) if self.curves else x, self.levels, self.rate, self.instantaneous)
 
     def undone(self, signal: Signal) -> Signal:
-        """The whole signal restored once, piece by piece, into a temporary file if it is large."""
-        step, margin, spool = _PIECE_SECONDS * signal.rate, signal.rate // 4, SpooledTemporaryFile(1 << 25)  # noqa: SIM115
-        for start in range(0, signal.length, step):
-            lead = min(start, margin)
-            x = self.undo(signal.read(start - lead, min(start + step + margin, signal.length)))
-            spool.write(x[:, lead : lead + step].T.tobytes())
-        return Pcm(spool, 0, signal.rate, signal.channels, signal.length, 4, 4, True, "=")
+        """The whole signal, restored."""
+        return processed(signal, lambda x, _: self.undo(x), _PIECE_SECONDS * signal.rate, signal.rate // 4)
 
 
 def diagnose(x: Array, rate: int, instantaneous: bool) -> Distortion | None:
@@ -62,8 +57,15 @@ def _clipping(x: Array, rate: int, instantaneous: bool) -> tuple[Distortion | No
         return None, 0.0
     share = np.count_nonzero(clipped(x, levels)) / x.size
     text = f"The recording is clipped in {100 * share:.2g}% of its samples, which were restored before separation."
-    bursts = Bursts(x, rate, instantaneous, _FIT_SAMPLES)
-    return _tried(Distortion(text, None, levels, rate, instantaneous), bursts, _CLIP_GAIN + _GAIN_BY_SHARE * share)
+    bursts, distortion = (
+        Bursts(x, rate, instantaneous, _FIT_SAMPLES),
+        Distortion(text, None, levels, rate, instantaneous),
+    )
+    if (gain := _gain(distortion, bursts)) <= _CLIP_GAIN + _GAIN_BY_SHARE * share:
+        return None, 0.0
+    # Declipping seeks coherence in short frames, and finds some in any peak that another channel hears late.
+    confirmed = _gain(distortion, Bursts(x, rate, instantaneous, _SECOND_SAMPLES, _SECOND_SECONDS)) > 0
+    return (distortion, gain) if confirmed else (None, 0.0)
 
 
 def _saturation(x: Array, rate: int, instantaneous: bool) -> tuple[Distortion | None, float]:
@@ -72,9 +74,9 @@ def _saturation(x: Array, rate: int, instantaneous: bool) -> tuple[Distortion | 
     bursts = Bursts(x, rate, instantaneous, _FIT_SAMPLES)
     curves = fit_curves(bursts)
     text = "The recording is saturated; each channel's curve was measured and undone before separation."
-    return _tried(Distortion(text, curves, curves.limits(), rate, instantaneous), bursts, _CURVE_GAIN)
+    distortion = Distortion(text, curves, curves.limits(), rate, instantaneous)
+    return (distortion, gain) if (gain := _gain(distortion, bursts)) > _CURVE_GAIN else (None, 0.0)
 
 
-def _tried(distortion: Distortion, bursts: Bursts, least: float) -> tuple[Distortion | None, float]:
-    gain = bursts.coherence_gain(bursts.framed(distortion.undo(bursts.samples)))
-    return (distortion, gain) if gain > least else (None, 0.0)
+def _gain(distortion: Distortion, bursts: Bursts) -> float:
+    return bursts.coherence_gain(bursts.framed(distortion.undo(bursts.samples)))

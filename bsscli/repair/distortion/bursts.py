@@ -17,9 +17,9 @@ _SILENT, _FAINT = 1e-12, 0.3  # of a channel's power: a faint patch counts half
 class Bursts:
     """About `budget` of a clip's `samples`, and their `frames` (channel, frame, sample) over `scales`."""
 
-    def __init__(self, x: Array, rate: int, instantaneous: bool, budget: int) -> None:
+    def __init__(self, x: Array, rate: int, instantaneous: bool, budget: int, seconds: float = _SECONDS) -> None:
         self._depth = depth = max(3, len(x) // 2)  # overlapping frames in a burst, and so in a patch
-        stft = sine_stft(min(_SECONDS, x.shape[1] / rate / (depth + 1)), rate)
+        stft = sine_stft(min(seconds, x.shape[1] / rate / (depth + 1)), rate)
         span = stft.hop * (depth + 1)
         pieces = x[:, : x.shape[1] // span * span].reshape(len(x), -1, span)
         energy = np.einsum("nbs,nbs->nb", pieces, pieces)

@@ -10,6 +10,7 @@ import numpy as np
 
 from bsscli.arrays import TINY, Array
 from bsscli.repair.distortion.bursts import Bursts
+from bsscli.repair.distortion.lbfgs import minimise
 
 _SEGMENTS = 32
 _SMOOTHNESS = 1e-3  # the weight of the second differences of log g'
@@ -78,8 +79,6 @@ def _ramps(samples: Array, knots: Array) -> Array:
 
 def _slopes(bursts: Bursts, samples: Array, knots: Array) -> Array:
     """g' (channel, segment), by L-BFGS on its logarithm."""
-    from scipy.optimize import minimize
-
     ramps = _ramps(samples, knots)
     shares = np.array([np.histogram(*pair)[0] for pair in zip(samples, knots, strict=True)]) / samples.shape[1]
     pace = (_RARE / (shares + _RARE)) ** 0.5  # evens out the curvature
@@ -93,7 +92,6 @@ def _slopes(bursts: Bursts, samples: Array, knots: Array) -> Array:
         by_log += 2 * _SMOOTHNESS * np.diff(np.pad(bends, ((0, 0), (2, 2))), 2)
         return volume + _SMOOTHNESS * float(np.sum(bends**2)), (by_log * pace).ravel()
 
-    start, bounds = np.zeros(shares.size), np.outer(_MOST_LOG_SLOPE / pace, [-1, 1])
-    found = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": _STEPS})
-    slopes: Array = np.exp(found.x.reshape(shares.shape) * pace)
+    limit = (_MOST_LOG_SLOPE / pace).ravel()
+    slopes: Array = np.exp(minimise(cost, np.zeros(shares.size), limit, _STEPS).reshape(shares.shape) * pace)
     return slopes
