@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-Signature = Sequence[tuple[str, int]]  # the dtype and the number of axes of each argument
+Signature = tuple[tuple[str, tuple[int, ...]], ...]  # the dtype and the shape of each argument; 0 is any size
 _HOME = Path(__file__).parent
 _engines: list[Any] = []  # they own the loaded code
 

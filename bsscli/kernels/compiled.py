@@ -15,6 +15,7 @@ from bsscli.kernels.threads import spread
 F = TypeVar("F", bound=Callable[..., Any])
 DEVICE_FUNCTIONS: list[Callable[..., Any]] = []
 TASK_BYTES = 64  # first, last, the scratch bytes used and those there are, as int64; the scratch memory follows
+_MOST_UNROLLED = 8
 _local = threading.local()
 _compiling = threading.Lock()
 
@@ -25,32 +26,36 @@ def device(function: F) -> F:
     return function
 
 
-def kernel(shapes: str, over: str = "g") -> Callable[[Callable[..., None]], "Kernel"]:
+def kernel(shapes: str, over: str = "g", unrolled: str = "") -> Callable[[Callable[..., None]], "Kernel"]:
     """`shapes` names the axes of each array argument, as in "n t f, n n f"; one name is one size.
 
     Axis f holds bins, a multiple of WIDTH of them, and g their groups. The threads divide the axis `over`.
+    The size of the axis `unrolled`, if it is small, is compiled in.
     """
-    return lambda function: Kernel(function, [axes.split() for axes in shapes.split(",")], over)
+    return lambda function: Kernel(function, [axes.split() for axes in shapes.split(",")], over, unrolled)
 
 
 class Kernel:
     """Called with the function's arguments but the last, `task`. Each mix of dtypes compiles anew."""
 
-    def __init__(self, function: Callable[..., None], shapes: list[list[str]], over: str) -> None:
-        self._function, self._shapes, self._over = function, shapes, over
-        self._entries: dict[tuple[tuple[str, int], ...], Callable[[int, int], None]] = {}
+    def __init__(self, function: Callable[..., None], shapes: list[list[str]], over: str, unrolled: str) -> None:
+        self._function, self._shapes, self._over, self._unrolled = function, shapes, over, unrolled
+        self._entries: dict[cache.Signature, Callable[[int, int], None]] = {}
 
     def __call__(self, *arguments: Any) -> None:
-        count = self._sizes([a for a in arguments if isinstance(a, np.ndarray)])[self._over]
+        sizes, shapes = self._sizes([a for a in arguments if isinstance(a, np.ndarray)]), iter(self._shapes)
+        fixed = {self._unrolled: size} if (size := sizes.get(self._unrolled, 0)) <= _MOST_UNROLLED else {}
         values = [np.asarray(a) for a in arguments]
-        signature = tuple((value.dtype.name, value.ndim) for value in values)
+        signature = tuple(
+            (a.dtype.char, tuple(fixed.get(axis, 0) for axis in (next(shapes) if a.ndim else ()))) for a in values
+        )
         if signature not in self._entries:
             with _compiling:
                 if signature not in self._entries:
                     address = cache.entry(self._function, signature, DEVICE_FUNCTIONS)
                     self._entries[signature] = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(address)
         table = np.array([word for value in values for word in (value.ctypes.data, *value.shape)], np.int64)
-        spread(_run, count, self._entries[signature], table.ctypes.data)
+        spread(_run, sizes[self._over], self._entries[signature], table.ctypes.data)
 
     def _sizes(self, arrays: list[Any]) -> dict[str, int]:
         sizes: dict[str, int] = {}

@@ -40,6 +40,7 @@ def _builtin() -> Callable[..., Any]:
 assigned = _builtin()  # (task): the range of groups, or of other items, that this thread works on
 bins = _builtin()  # (array, group): a tile of one group of its bins, to read and write
 zeros = _builtin()  # (task, shape, dtype or a tile): scratch lanes. Only at the top of a kernel, which may start again
+registers = _builtin()  # (shape, dtype): a small matrix on the stack, not zeroed. At the top of a kernel
 flat = _builtin()  # (tile): a row of float32 scratch lanes as a plain array
 across = _builtin()  # the sum of a real value over the group's bins, as an ordinary number
 real, imag, conj, abs2, sqrt = (_builtin() for _ in range(5))

@@ -20,7 +20,7 @@ _WORDS = types.CPointer(types.int64)
 
 def machine_code(
     function: Callable[..., None],
-    signature: Sequence[tuple[str, int]],
+    signature: Sequence[tuple[str, Sequence[int]]],
     devices: Sequence[Callable[..., Any]],
     target: Any,
 ) -> bytes:
@@ -28,12 +28,11 @@ def machine_code(
     for called in (*devices, function):
         _registered(called)
     arguments, at = [], 0
-    for dtype, axes in signature:
-        shape = "".join(f"table[{at + 1 + axis}], " for axis in range(axes)) or "1"
-        arguments.append(
-            f"carray(pointer(table[{at}]), ({shape}), np.{dtype.replace('bool', 'bool_')}){'' if axes else '[0]'}"
-        )
-        at += 1 + axes
+    for dtype, sizes in signature:
+        shape = "".join(f"{size or f'table[{at + 1 + axis}]'}, " for axis, size in enumerate(sizes)) or "1"
+        kind = np.dtype(dtype).name.replace("bool", "bool_")
+        arguments.append(f"carray(pointer(table[{at}]), ({shape}), np.{kind}){'' if sizes else '[0]'}")
+        at += 1 + len(sizes)
     names = {"function": function, "carray": numba.carray, "pointer": pointer, "np": np}
     entry = eval(f"lambda table, task: function({', '.join(arguments)}, task)", names)
     compiled = numba.cfunc(types.void(_WORDS, _WORDS), error_model="numpy")(entry)
@@ -43,7 +42,7 @@ def machine_code(
             defined.name = "entry"
         elif not defined.is_declaration:
             defined.linkage = "internal"
-    passes = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=1))
+    passes = llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options(speed_level=3))
     passes.getModulePassManager().run(module, passes)
     if needed := [f.name for f in module.functions if re.match("NRT_|numba_|_?Py", f.name)]:
         raise TypeError(f"{function.__name__} allocates or raises, which a kernel cannot: it needs {needed}")

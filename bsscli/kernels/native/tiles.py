@@ -50,22 +50,30 @@ class _Tile(types.Type):  # type: ignore[misc]
         return self.item if len(kinds) == self.ndim else _Tile(self.item, self.ndim - len(kinds), self.scratch)
 
 
+class _Address(types.Type):  # type: ignore[misc]
+    """An opaque pointer."""
+
+
+register_model(_Address)(lambda manager, kind: models.PrimitiveModel(manager, kind, ir.PointerType()))
+
+
 @register_model(_Tile)
 class _TileModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: _Tile) -> None:
         sizes = types.UniTuple(types.intp, kind.ndim)
-        super().__init__(manager, kind, [("data", types.intp), ("shape", sizes), ("strides", sizes)])
+        super().__init__(manager, kind, [("data", _Address("address")), ("shape", sizes), ("strides", sizes)])
 
 
 def _tile(context: Any, builder: Any, kind: _Tile, data: Any, shape: Any, strides: Any) -> Any:
-    members = [builder.ptrtoint(data, _I64), aggregate(builder, shape), aggregate(builder, strides)]
+    members = [data, aggregate(builder, shape), aggregate(builder, strides)]
     return aggregate(builder, members, context.get_value_type(kind))
 
 
 def _moved(builder: Any, address: Any, offset: Any) -> Any:
-    """An opaque pointer some bytes on from an address, which is an integer or any pointer."""
-    number = address if address.type == _I64 else builder.ptrtoint(address, _I64)
-    return builder.gep(builder.inttoptr(number, ir.PointerType()), [offset], source_etype=_I8)
+    """An opaque pointer some bytes on from any pointer."""
+    moved = builder.gep(address, [offset], source_etype=_I8)
+    moved.type = ir.PointerType()
+    return moved
 
 
 def _strides(builder: Any, item_bytes: int, shape: list[Any]) -> list[Any]:
@@ -77,10 +85,14 @@ def _strides(builder: Any, item_bytes: int, shape: list[Any]) -> list[Any]:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def pointer(typing: Any, address: Any) -> Any:
-    return types.voidptr(address), lambda context, builder, sig, values: builder.inttoptr(
-        values[0], context.get_value_type(types.voidptr)
-    )
+def pointer(typing: Any, place: Any) -> Any:
+    """To an address, or to a tile's data."""
+
+    def generate(context: Any, builder: Any, sig: Any, values: Any) -> Any:
+        address = builder.ptrtoint(builder.extract_value(values[0], 0), _I64) if isinstance(place, _Tile) else values[0]
+        return builder.inttoptr(address, context.get_value_type(types.voidptr))
+
+    return types.voidptr(place), generate
 
 
 @lower_builtin(lanes.bins, types.Array, types.Integer)  # type: ignore[untyped-decorator]
@@ -112,8 +124,17 @@ def _zeros(context: Any, builder: Any, sig: Any, values: Any) -> Any:
     return _tile(context, builder, kind, _allocate(context, builder, values[0], size), shape, strides)
 
 
+@lower_builtin(lanes.registers, types.BaseTuple, types.Any)  # type: ignore[untyped-decorator]
+def _registers(context: Any, builder: Any, sig: Any, values: Any) -> Any:
+    kind, shape = sig.return_type, items(builder, values[0])
+    size, *strides = _strides(builder, kind.item.bits // 8 * kind.item.parts * WIDTH, shape)
+    data = builder.alloca(_I8, size)
+    data.align = 64
+    return _tile(context, builder, kind, _moved(builder, data, _I64(0)), shape, strides)
+
+
 overload(lanes.assigned)(lambda task: lambda task: range(task[0], task[1]))
-overload(lanes.flat)(lambda tile: lambda tile: numba.carray(pointer(tile.data), WIDTH * len(tile), np.float32))
+overload(lanes.flat)(lambda tile: lambda tile: numba.carray(pointer(tile), WIDTH * len(tile), np.float32))
 
 
 def _stored(tile: Any, index: Any, value: Any) -> Any:
@@ -127,10 +148,10 @@ type_callable(lanes.zeros)(
         lambda task, shape, like: _Tile(getattr(like, "item", None) or of_dtype(like.dtype), len(shape), True)
     )
 )
+type_callable(lanes.registers)(lambda context: lambda shape, like: _Tile(of_dtype(like.dtype), len(shape), True))
 type_callable(len)(lambda context: lambda tile: types.intp if isinstance(tile, _Tile) else None)
 type_callable(operator.getitem)(lambda context: lambda tile, at: tile.after(at) if isinstance(tile, _Tile) else None)
 type_callable(operator.setitem)(lambda context: _stored)
-make_attribute_wrapper(_Tile, "data", "data")
 make_attribute_wrapper(_Tile, "shape", "shape")
 lower_builtin(len, _Tile)(lambda context, builder, sig, values: builder.extract_value(values[0], [1, 0]))
 
