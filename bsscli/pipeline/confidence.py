@@ -18,6 +18,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from bsscli.analysis.turns import Levels
 from bsscli.arrays import TINY, Array, decibels, power
 from bsscli.dsp.stft import spectra_of, window_size
 
@@ -33,6 +34,8 @@ _PAUSE = 30  # a frame this many times quieter than the mean counts half
 class Verdict(TypedDict):
     confidence: float
     error_db: dict[str, float]
+    kind: str  # "speech" or "other"
+    doubt: str | None  # where the confidence is low: the cause and what to try
 
 
 class Judge:
@@ -41,6 +44,7 @@ class Judge:
     def __init__(self, rate: int) -> None:
         self._size = size = window_size(_FRAME_SECONDS, rate)
         self._bins = int(min(_TOP_HZ / rate, 0.5) * size) // _BANDS * _BANDS
+        self.levels = Levels(rate)
         self._products: Any = 0.0  # of source and source, source and mixture, mixture and mixture: (3, source)
         self._phases: Any = 0.0  # the four sums of `_phase_sums`
         self._band_energies: Any = 0.0  # (source, band)
@@ -49,6 +53,7 @@ class Judge:
 
     def add(self, mixture: Array, sources: Array) -> None:
         """The next block of each source, and of the recording at that source's microphone; both (source, sample)."""
+        self.levels.add(mixture, sources)
         pairs = (sources, sources), (sources, mixture), (mixture, mixture)
         self._products += np.array([np.vecdot(*pair) for pair in pairs], float)
         spectra = self._spectra(sources)
@@ -83,7 +88,12 @@ class Judge:
         confidence = (-decibels(sum(signs.values())) / FULL_CONFIDENCE_DB).clip(0, 1) * audible
         figures = {name: decibels(share.clip(1e-6, 1)).round(1) for name, share in signs.items()}
         return [
-            {"confidence": round(float(value), 2), "error_db": {name: float(row[k]) for name, row in figures.items()}}
+            {
+                "kind": "speech",
+                "doubt": None,
+                "confidence": round(float(value), 2),
+                "error_db": {name: float(row[k]) for name, row in figures.items()},
+            }
             for k, value in enumerate(confidence)
         ]
 

@@ -84,6 +84,8 @@ def outcome(
                 "level_db": round(float(levels[k]), 2),
                 "confidence": verdicts[k]["confidence"],
                 "error_db": verdicts[k]["error_db"],
+                "kind": verdicts[k]["kind"],
+                "doubt": verdicts[k]["doubt"],
             }
             for number, k in enumerate(order, 1)
         ],
