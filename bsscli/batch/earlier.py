@@ -28,6 +28,7 @@ def fingerprint(job: Job, references: Sequence[Path]) -> dict[str, Any]:
 def _options(request: Request) -> dict[str, Any]:
     options = asdict(request)
     facts = options.pop("settings") | options
+    del facts["turns"]
     if isinstance(index := facts["mic"], int):
         facts["mic"] = request.channels[index] if request.channels else index + 1
     as_stored: dict[str, Any] = json.loads(json.dumps(facts))

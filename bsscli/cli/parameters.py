@@ -39,6 +39,15 @@ def _is_count(text: str) -> bool:
     return text.isdecimal() and len(text) < 10 and int(text) > 0
 
 
+def sources(ctx: click.Context, param: click.Parameter, value: str) -> int | tuple[int, int] | None:
+    if value == "auto":
+        return None
+    ends = value.split("-")
+    if len(ends) > 2 or not all(map(_is_count, ends)):
+        raise click.BadParameter(f"give a whole number from 1, a range such as 2-4, or auto, not {value!r}.")
+    return (int(ends[0]), int(ends[1])) if ends[1:] else int(value)
+
+
 def channels(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, ...] | None:
     if value is None:
         return None

@@ -40,7 +40,14 @@ Examples:
     show_default=True,
     help="The folder for results.",
 )
-@click.option("-k", "--sources", type=parameters.NumberOr("auto"), default="auto", help="How many; auto counts them.")
+@click.option(
+    "-k",
+    "--sources",
+    metavar="N|MIN-MAX|auto",
+    default="auto",
+    callback=parameters.sources,
+    help="How many; auto counts them.",
+)
 @click.option(
     "-m",
     "--method",
@@ -111,9 +118,7 @@ def command(inputs: tuple[Path, ...], out: Path, as_json: bool, **given: Any) ->
     click.get_current_context().exit(status)
 
 
-def _request(
-    sources: int | str, mic: int | str, channels: tuple[int, ...] | None, options: dict[str, object], **given: Any
-) -> "Request":
+def _request(mic: int | str, channels: tuple[int, ...] | None, options: dict[str, object], **given: Any) -> "Request":
     from bsscli.batch.job import Request
     from bsscli.pipeline.settings import Settings
 
@@ -123,10 +128,9 @@ def _request(
         mic = channels.index(mic) if channels else mic - 1
     options = options | {name: given[name] for name in ("fft_size", "hop") if given[name] is not None}
     settings = Settings(
-        sources=None if isinstance(sources, str) else sources,
         mic=mic,
         options=options,
-        **{name: given[name] for name in ("method", "domain", "seed", "dereverb", "residual")},
+        **{name: given[name] for name in ("method", "sources", "domain", "seed", "dereverb", "residual")},
     )
     rest = {name: given[name] for name in ("tracks", "join", "start", "duration", "flac", "html")}
     return Request(settings, channels=channels, align=not given["no_align"], **rest)
@@ -189,11 +193,11 @@ def _show_result(job: "Job", done: "Done") -> None:
     console.say(f"{job.name}: {len(sources)} source{'s' * (len(sources) > 1)} ({how}, {when})")
     scores = _SCORES if "scores" in report else {}
     console.table(
-        ["file", "mic", "level dB", "confidence", *scores.values()],
+        ["file", "kind", "active s", "mic", "level dB", "confidence", *scores.values()],
         (
             [
                 job.folder / source["file"],
-                *(source[name] for name in ("mic", "level_db", "confidence")),
+                *(source.get(name) for name in ("kind", "active_seconds", "mic", "level_db", "confidence")),
                 *(source.get("scores", {}).get(name) for name in scores),
             ]
             for source in sources

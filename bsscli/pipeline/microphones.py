@@ -19,9 +19,9 @@ def check_request(settings: Settings, recording: Repaired) -> None:
             )
         if not recording.expansion[mic].any():
             raise InputError(f"channel {recording.numbers[mic]} holds no usable sound; choose another microphone")
-    if recording.channels == 1 and (settings.sources or 1) > 1:
+    if recording.channels == 1 and settings.bounds and (least := settings.bounds[0]) > 1:
         raise InputError(
-            f"all its sound comes from one place, so {settings.sources} sources cannot be told apart; "
+            f"all its sound comes from one place, so {least} sources cannot be told apart; "
             "ask for one, or have them counted"
         )
 

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from bsscli.analysis.recording import analyse
 from bsscli.dsp.signal import Signal
 from bsscli.kernels.threads import serial_blas
+from bsscli.limits import MAX_SOURCES
 from bsscli.pipeline.clips import Joiner, clips
 from bsscli.pipeline.confidence import Judge
 from bsscli.pipeline.microphones import Block, Microphones, check_request
@@ -33,7 +35,8 @@ def run(
         progress("checking", 0)
         recording = repair(signal, numbers or range(1, signal.channels + 1), undistort=settings.undistort)
         check_request(settings, recording)
-        analysis = analyse(recording, settings.sources, lambda share: progress("analysing", _ANALYSED * share))
+        analysis = analyse(recording, settings.count, lambda share: progress("analysing", _ANALYSED * share))
+        analysis = replace(analysis, sources=sorted([analysis.sources, *(settings.bounds or (1, MAX_SOURCES))])[1])
         choice = choose(analysis, settings.method, settings.domain, settings.options)
         joiner, judge, mics = Joiner(recording.rate), Judge(recording.rate), None
         for clip in clips(recording, analysis):

@@ -1,10 +1,12 @@
 """What the user asked for, checked before any recording is opened."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
 from bsscli import limits
+from bsscli.audio.rttm import Turn
 from bsscli.errors import UsageError
 from bsscli.recipes import catalogue
 
@@ -12,13 +14,14 @@ from bsscli.recipes import catalogue
 @dataclass(frozen=True)
 class Settings:
     method: str = "auto"
-    sources: int | None = None  # None counts them
+    sources: int | tuple[int, int] | None = None  # a number, the least and the most, or None to count them
     domain: str = "auto"
     mic: int | str = "best"  # an index from 0 among the channels given, "best" or "all"
     seed: int = 0
     dereverb: bool = False
     residual: bool = False
     options: Mapping[str, object] = field(default_factory=dict)  # the method's, typed or as text
+    turns: Sequence[Turn] | None = None  # from elsewhere, in seconds from the start of the part that is separated
 
     def __post_init__(self) -> None:
         if not (isinstance(self.method, str) and isinstance(self.domain, str)):
@@ -26,17 +29,40 @@ class Settings:
         method = catalogue.find(self.method)
         catalogue.check_domain(method, self.domain)
         method.options(self.options)
-        if self.sources is not None and not _within(self.sources, 1, limits.MAX_SOURCES):
-            raise UsageError(f"the number of sources must be from 1 to {limits.MAX_SOURCES}, not {self.sources!r}")
+        object.__setattr__(self, "sources", _count(self.sources))
         named = isinstance(self.mic, str) and self.mic in ("best", "all")
         if not (named or _within(self.mic, 0, limits.MAX_CHANNELS - 1)):
             raise UsageError(f"mic must be 'best', 'all' or a channel, not {self.mic!r}")
         if not _within(self.seed, 0, 2**63):
             raise UsageError(f"the seed must be a whole number of 0 or more, not {self.seed!r}")
+        object.__setattr__(self, "mic", self.mic if named else int(self.mic))  # numpy's narrow integers overflow
+        object.__setattr__(self, "seed", int(self.seed))
+
+    @property
+    def bounds(self) -> tuple[int, int] | None:
+        """The least and the most sources that are wanted."""
+        return (self.sources, self.sources) if isinstance(self.sources, int) else self.sources
+
+    @property
+    def count(self) -> int | None:
+        """The number of sources, if nothing is left to count."""
+        return self.sources if isinstance(self.sources, int) else None
 
     @property
     def undistort(self) -> bool:
         return self.method == "auto" and catalogue.find("auto").options(self.options).repair
+
+
+def _count(sources: Any) -> int | tuple[int, int] | None:
+    if sources is None:
+        return None
+    ends = sources if isinstance(sources, tuple | list) and len(sources) == 2 else [sources] * 2
+    if not all(_within(end, 1, limits.MAX_SOURCES) for end in ends):
+        raise UsageError(f"the number of sources must be from 1 to {limits.MAX_SOURCES}, not {sources!r}")
+    least, most = map(int, ends)
+    if least > most:
+        raise UsageError(f"give the least number of sources first: {most} to {least}")
+    return least if least == most else (least, most)
 
 
 def _within(value: object, low: int, high: int) -> bool:

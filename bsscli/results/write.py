@@ -4,6 +4,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bsscli.audio.read import Recording
+from bsscli.audio.recording import display_name
+from bsscli.audio.rttm import TURNS, as_rttm
 from bsscli.audio.write import Writer
 from bsscli.pipeline.microphones import Block
 from bsscli.pipeline.report import Report
@@ -33,6 +35,8 @@ def write_tracks(recording: Recording, settings: Settings, folder: Path, flac: b
     for number, (source, row) in enumerate(zip(report["sources"], outcome.order, strict=True), 1):
         named = _name(writers[row], f"source_{number}", warnings)
         source["file"], source["subtype"] = named["file"], named["subtype"]
+    turns = outcome.named([source["file"] for source in report["sources"]])
+    (folder / TURNS).write_text(as_rttm(turns, Path(display_name(recording.path)).stem), "utf-8", newline="")
     if settings.residual:
         report["residual"] = _name(writers[-1], "residual", warnings)
     return report

@@ -25,7 +25,7 @@ def read(path):
 def test_with_no_option_each_talker_comes_out_at_the_level_of_its_microphone(cli, take, tree):
     images = take()
     result = cli("separate", "take.wav")
-    assert sorted(tree(OUT)) == ["report.json", "source_1.wav", "source_2.wav"]
+    assert sorted(tree(OUT)) == ["report.json", "source_1.wav", "source_2.wav", "turns.rttm"]
     report = json.loads((OUT / "report.json").read_text(), parse_constant=pytest.fail)
     for k, source in enumerate(report["sources"]):
         assert error_db(read(OUT / source["file"]), images[k, k]) < -20
@@ -142,6 +142,8 @@ def test_bad_input_gets_one_line_and_no_output(cli, tree, content):
         ("-m volmin-ao --set iteration=5", "did you mean 'iterations'"),
         ("--set iterations", "NAME=VALUE"),
         ("-k 0", "from 1"),
+        ("-k 2-", "such as 2-4"),
+        ("-k 4-2", "least number of sources first"),
         ("-k 17", "from 1 to 16"),
         ("--mic 0", "from 1"),
         ("--mic 3 --channels 1,2", "not among"),

@@ -88,9 +88,15 @@ def test_impossible_settings_are_refused(talkers, given):
         bsscli.separate(CLOSE @ talkers, RATE, **given)
 
 
-def test_the_report_is_strict_json_even_from_numpy_arguments(talkers):
-    two, one = np.int64(2), np.int32(1)
-    report = bsscli.separate(CLOSE @ talkers, np.int64(RATE), sources=two, mic=one, seed=one, iterations=two).report
+@pytest.mark.parametrize(("bounds", "count"), [((1, 4), 2), ((1, 1), 1), ((3, 4), 3), ([np.int8(1), np.uint64(2)], 2)])
+def test_a_range_holds_the_count(talkers, bounds, count):
+    assert len(bsscli.separate(CLOSE @ talkers, RATE, sources=bounds).sources) == count
+
+
+@pytest.mark.parametrize("kind", [np.int8, np.uint8, np.int16, np.int64, np.uint64])
+def test_the_report_is_strict_json_even_from_numpy_arguments(talkers, kind):
+    two, one = kind(2), kind(1)
+    report = bsscli.separate(CLOSE @ talkers, np.int16(RATE), sources=two, mic=one, seed=one, iterations=two).report
     assert json.loads(json.dumps(report, allow_nan=False)) == report
     assert (report["format"], report["version"]) == (1, bsscli.__version__)
     assert report["input"]["samples"] == talkers.shape[1]
