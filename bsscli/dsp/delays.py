@@ -57,7 +57,9 @@ class Probes:
         self._rate, self._span, self._reach = signal.rate / step, span // step, -(-reach // step)
         self._times = (starts + span / 2) / signal.rate
         self._top, count, firsts = top_hz, step * (self._span + 2 * self._reach), starts - self._reach * step
-        self._x = np.stack([decimated(padded(signal, at, at + count), step) for at in firsts], axis=1)
+        self._x = np.stack(
+            [peak_normalised(block_means(padded(signal, at, at + count), step)) for at in firsts], axis=1
+        )
         self._size = _size(self._span + 2 * self._samples(_PATTERN_SECONDS[1]))
         self._near = lru_cache(1)(lambda channel: self._weighted(self._cut(channel, slice(None), 0), self._size))
 
@@ -133,10 +135,12 @@ def probe(pair: Signal, starts: Array, span: int, reach: int, top_hz: int = _TOP
     return Sightings.joined([probes.between(0, 1) for probes in batches])
 
 
-def decimated(x: Array, step: int) -> Array:
-    """`peak_normalised` means of `step` samples. What they alias is weak, and does not share a delay's phases."""
+def block_means(x: Array, step: int) -> Array:
+    """(channel, sample) at a lower rate, cheaply. What the means alias is weak, and does not share a delay's phases."""
+    if step == 1:
+        return x
     with np.errstate(all="ignore"):
-        return peak_normalised(
+        return np.asarray(
             x[:, : x.shape[1] // step * step].reshape(len(x), -1, step) @ np.full(step, 1 / step, x.dtype)
         )
 

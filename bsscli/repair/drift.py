@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bsscli.arrays import TINY, Array
+from bsscli.arrays import TINY, Array, power
 from bsscli.dsp import delays
 from bsscli.dsp.signal import Signal
 from bsscli.dsp.stft import spectra_of, window_size
@@ -24,6 +24,8 @@ _SEGMENTS = 24
 _SEGMENT_FRAMES = 14  # half overlapping
 _PRECISION = 1e-5  # seconds to which a shift is measured; a slip of under three times this is left alone
 _STRIDE_SECONDS = 3e-3  # a metre of path: no pattern survives a move that shifts it so far
+_FAR = 0.4  # of the recording, over which a pattern must last
+_STEADIER = 1.25  # what a correction must bring; less is no more than a slow move gives
 _CHANCE = 0.22  # the likeness that patterns of different places reach
 
 
@@ -107,7 +109,16 @@ def _refined(pair: Signal, found: Envelope, lag: float, rough: float) -> float |
 
     guesses = [rough] if rough else [0, 0.6 * delays.MAX_DRIFT, -0.6 * delays.MAX_DRIFT]
     drift = next((drift for drift in map(given, guesses) if drift is not None), None)
-    return given(drift) if drift else drift
+    if not drift or not (drift := given(drift)):
+        return drift
+
+    def steadiness(slope: float) -> float:
+        """How well the phases of the whole recording agree, once this drift is taken out."""
+        slips = np.outer(slope * (starts + span / 2) - moves, np.arange(phases.shape[2]))
+        within = (phases * np.exp(1j * slope * turn).astype(np.complex64)).sum(axis=1)
+        return float(power((within * np.exp(2j * np.pi / size * slips)).sum(axis=0)).sum())
+
+    return drift if steadiness(drift) > _STEADIER * steadiness(0) else 0
 
 
 def _pattern(phases: Array) -> Array:
@@ -142,7 +153,7 @@ def _recurrence(phases: Array, starts: Array, moves: Array, size: int, rate: int
     def vote(views: Array, period: float) -> float | None:
         shifts, likeness = _compare(views[early], views[late], period)
         alike = likeness > _CHANCE
-        return _vote(gaps[alike] / rate, (shifts + moved)[alike] / rate, likeness[alike])
+        return _vote(gaps[alike] / rate, (shifts + moved)[alike] / rate, likeness[alike], np.ptp(starts) / rate)
 
     if (drift := vote(_pattern(phases), size)) is not None:
         return drift
@@ -154,8 +165,11 @@ def _recurrence(phases: Array, starts: Array, moves: Array, size: int, rate: int
     return drift
 
 
-def _vote(gaps: Array, shifts: Array, likeness: Array) -> float | None:
-    """The slope of shift over gap, both in seconds, that most pairs agree on; 0 if there is none to speak of."""
+def _vote(gaps: Array, shifts: Array, likeness: Array, span: float) -> float | None:
+    """The slope of shift over gap, both in seconds, that most pairs agree on; 0 if there is none to speak of.
+
+    `span` is the gap between the first segment and the last.
+    """
     if len(gaps) < 3:
         return None
     weights, slopes = (likeness - _CHANCE) * gaps, np.append(shifts / gaps, 0)[:, None]
@@ -167,6 +181,7 @@ def _vote(gaps: Array, shifts: Array, likeness: Array) -> float | None:
     if abs(slope) * longest < 3 * _PRECISION:
         return 0
     # A slow move slides the pattern too, but the likeness fades with the distance; under drift it lasts.
-    best_far, best = (np.sort(some)[-4:].mean() for some in (likeness[on & (gaps > longest / 2)], likeness))
+    far = likeness[on & (gaps > max(longest / 2, _FAR * span))]
+    best_far, best = (np.sort(some)[-4:].sum() / 4 for some in (far, likeness))
     lasts = best_far > max(0.82 * best, _CHANCE + 0.07) or abs(slope) * longest > _STRIDE_SECONDS
     return slope if lasts and abs(slope) < delays.MAX_DRIFT else None

@@ -72,7 +72,7 @@ def sides(pair: Signal, found: Envelope, lag: float, drift: float = 0) -> Sides:
     early, late = (found.only([c]).loudest(count, span) for c in range(2))
     starts = np.append(early, np.rint((late - lag * pair.rate) / (1 + drift)).astype(int))
     x = staggered(pair, starts, np.rint(lag * pair.rate + drift * starts).astype(int), span)
-    x = delays.decimated(x.swapaxes(0, 1).reshape(2, -1), step).reshape(2, len(starts), -1)
+    x = delays.peak_normalised(delays.block_means(x.swapaxes(0, 1).reshape(2, -1), step)).reshape(2, len(starts), -1)
     spectra = spectra_of(sliding_window_view(x, _FRAME, axis=2)[:, :, :: _FRAME // 2])[..., _FRAME // 50 :]
     spectra[1] *= np.exp(1j * np.pi * drift * np.outer(np.arange(_FRAMES), np.arange(_FRAME // 50, _FRAME // 2 + 1)))
     powers, phases = power(spectra).astype(float), phases_of(*spectra)

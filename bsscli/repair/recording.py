@@ -9,6 +9,7 @@ import numpy as np
 from bsscli import limits
 from bsscli.arrays import Array
 from bsscli.bss.mixing_kind import Evidence, delay_evidence
+from bsscli.dsp.delays import block_means
 from bsscli.dsp.signal import Signal, View
 from bsscli.errors import InputError
 from bsscli.repair import derived, dropouts, echo, faults, sync
@@ -22,6 +23,7 @@ from bsscli.repair.parts import Assembled
 from bsscli.repair.selection import SILENT, TWO_NEEDED, select
 
 _STRETCHES, _STRETCH_SECONDS = 10, 2  # of a long recording, on which its mixing and distortion are judged
+_MIXING_RATE = 16_000  # holds all that the mixing is judged by
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,10 @@ def repair(signal: Signal, numbers: Sequence[int], *, undistort: bool = False) -
         _excerpt(withheld(clean), found),
         Account(numbers, rate, broken, spikes, chosen, clocks, paths, gaps @ found.sizes),
     )
-    mixing, warnings = delay_evidence(x, rate), account.warnings()
+    mixing, warnings = (
+        delay_evidence(block_means(x, step := max(rate // _MIXING_RATE, 1)), rate // step),
+        account.warnings(),
+    )
     if undistort and (distortion := diagnose(x, rate, mixing.instantaneous)):
         clean, warnings = distortion.undone(clean), [*warnings, distortion.description]
     gain, facts = chosen.of(whole).gain, account.facts()
