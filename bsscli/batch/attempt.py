@@ -103,5 +103,5 @@ def _produce(job: Job, truth: "Truth | None", folder: Path, progress: Callable[[
 
             with extra("drawing", "a page"):
                 shown = Scope([*job.paths, job.references]).document(report)
-                write_result_page(folder, shown, recording, Path(job.name).name)
+                write_result_page(folder, shown, recording, Path(job.name).name, job.place)
     return {**report, **lacks}

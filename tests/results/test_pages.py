@@ -1,5 +1,6 @@
 """The pages, in headless Chromium. Without it these tests are skipped, unless the variable CI is set."""
 
+import json
 import os
 import re
 import shutil
@@ -9,14 +10,19 @@ import numpy as np
 import pytest
 import soundfile
 from selenium import webdriver
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
+from bsscli.audio.read import open_audio
+from bsscli.audio.rttm import Turn, as_rttm
 from bsscli.dsp.signal import InMemory
 from bsscli.results.pages import pictures
+from bsscli.results.pages.result import INDEX_STYLE, write_result_page
 from tests.shared import SPEECH_FILES
 
 QUICK = ["-m", "volmin-ao", "--domain", "time", "-k", 2, "--html"]
 NAME = "<img src=x onerror=alert(1)> #1 50%&amp;'?"
+PLAYERS = "[...document.querySelectorAll('audio')]"
 FLAGS = (
     "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
 )
@@ -42,7 +48,7 @@ def find(browser, selector):
 
 
 def until(browser, condition):
-    script = f"const players = [...document.querySelectorAll('audio')]; return {condition}"
+    script = f"const players = {PLAYERS}; return {condition}"
     WebDriverWait(browser, 30, 0.05).until(lambda _: browser.execute_script(script))
 
 
@@ -65,25 +71,142 @@ def record(path, repeats=1, snr=None):
     return talkers
 
 
-def test_a_result_plays_and_switches_tracks(cli, browser):
+def bars(browser, seconds):
+    """For each track, the start and the end of each stretch that is drawn."""
+    paths = [path.get_attribute("d") for path in find(browser, "#activity path")]
+    return [[int(x) * seconds / pictures.COLUMNS for x in re.findall(r"(?:M|0H)(\d+)", path)] for path in paths]
+
+
+def press(browser, *keys):
+    ActionChains(browser).send_keys(*keys).perform()
+
+
+def state(browser):
+    """The players that play, the chosen track's name, and the time that is shown."""
+    playing = browser.execute_script(f"return {PLAYERS}.flatMap((p, k) => p.paused ? [] : [k])")
+    return playing, find(browser, "#heard")[0].text, find(browser, "time")[0].text.split(" / ")[0]
+
+
+def slowed(browser, rate=0.1):
+    browser.execute_script(f"{PLAYERS}.forEach(p => p.playbackRate = {rate})")
+
+
+def assert_fits_a_phone(browser):
+    """At 390 pixels, no text lies beyond the screen, and no cell is hidden."""
+    metrics = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    try:
+        boxes = browser.execute_script(
+            "const parts = document.querySelectorAll('td:not(:empty), h1, h2, li, dd, #play, .verdict p');"
+            "return [...parts].map(part => part.getBoundingClientRect())"
+        )
+        assert all(0 <= box["left"] < box["right"] <= 390 for box in boxes)
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= 390
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def redraw(change):
+    """Draws the page of separated/take again, from its report as `change` leaves it."""
+    report = json.loads(Path("separated/take/report.json").read_text())
+    change(report)
+    with open_audio("take.wav") as recording:
+        write_result_page(Path("separated/take"), report, recording, "take.wav", Path("take"))
+
+
+def test_a_result_shows_its_verdict_and_its_turns(cli, browser):
     record(f"{NAME}.wav")
     cli("separate", f"{NAME}.wav", *QUICK)
     page = Path("separated", NAME, "report.html")
     visit(browser, page, 4)
-    assert find(browser, "h1")[0].text == f"{NAME}.wav" and len(find(browser, "img")) == 3
-    assert len(find(browser, ".confidence")) == 2 and "//" not in re.sub(r'data:[^"]*|// .*', "", page.read_text())
-    spans = browser.execute_script("return [...document.querySelectorAll('path')].map(path => path.getBBox())")
-    edges = [edge * 4 / pictures.COLUMNS for span in spans for edge in (span["x"], span["x"] + span["width"])]
-    assert edges == pytest.approx([0, 3, 2, 4], abs=0.35)
+    assert find(browser, "body")[0].text.splitlines()[:2] == [f"{NAME}.wav", "This result seems clean"]
+    assert len(find(browser, "img")) == 3 and len(find(browser, ".confidence")) == 2
+    assert "//" not in re.sub(r'data:[^"]*|// .*', "", page.read_text())
+    assert [edge for own in bars(browser, 4) for edge in (own[0], own[-1])] == pytest.approx([0, 3, 2, 4], abs=0.35)
+    assert not find(browser, "nav")[0].is_displayed()  # there is no index
+    assert [entry for entry in browser.get_log("browser") if INDEX_STYLE not in entry["message"]] == []
 
-    browser.execute_script("document.querySelectorAll('audio').forEach(p => p.playbackRate = 0.25)")
-    find(browser, ".lane .timeline")[1].click()  # in the middle
-    until(browser, "players[1].currentTime > 2.05 && players[1].played.start(0) > 1.9")
+
+def test_a_doubt_leads_the_page_and_named_tracks_get_their_own_turns(cli, browser):
+    def change(report):
+        for source, name in zip(report["sources"], ("anna b.wav", f"{NAME}.wav"), strict=True):
+            Path("separated/take", source["file"]).rename(Path("separated/take", name))
+            source["file"] = name
+        source |= {"confidence": 0.2, "doubt": "Two <b>talkers</b> share it; try -k 3."}
+        report["warnings"] = [f"{name}: {source['doubt']}"]
+        turns = [Turn("anna b", 0.5, 1.5), Turn("anna b", 1, 2), Turn("anna b", 3, 9)]
+        Path("separated/take/turns.rttm").write_text(as_rttm(turns, "take"))
+
+    record("take.wav")
+    cli("separate", "take.wav", *QUICK)
+    redraw(change)
+    visit(browser, "separated/take/report.html", 4)
+    assert find(browser, ".verdict.low")[0].text.splitlines() == [
+        "Do not trust 1 of the 2 tracks",
+        f"The weakest track is {NAME}.wav: by an estimate, its faults are 6 dB quieter than its source. "
+        "Two <b>talkers</b> share it; try -k 3.",
+    ]
+    assert bars(browser, 4) == [[0.5, 2, 3, 4], []] and not find(browser, ".warnings")
+    assert [label.text for label in find(browser, "#activity .muted")] == ["2.5 s, 62% of the time", "never"]
+
+
+def test_one_control_and_the_keys_play_all_tracks_from_one_position(cli, browser):
+    record("take.wav")
+    cli("separate", "take.wav", *QUICK)
+    visit(browser, "separated/take/report.html", 4)
+    slowed(browser)
+    assert not any(player.is_displayed() for player in find(browser, "audio"))
+    assert state(browser) == ([], "source_1.wav", "0:00.0")
+    find(browser, "#play")[0].click()
     until(browser, "players[1].webkitAudioDecodedByteCount > 0 && players[1].currentSrc.endsWith('source_1.wav')")
-    browser.execute_script("document.querySelector('audio').play()")
-    until(browser, "players[1].paused && players[0].played.length && players[0].currentTime > players[1].currentTime")
-    assert browser.execute_script("return document.querySelector('audio').played.end(0)") > 2
-    assert browser.get_log("browser") == []
+    find(browser, "#transport input")[0].click()  # in the middle, while it plays
+    press(browser, "2")
+    until(browser, "players[2].played.length && players[2].played.start(0) > 1.9")
+    assert state(browser)[:2] == ([2], "source_2.wav")
+
+    find(browser, "#transport .chip")[0].click()
+    assert state(browser)[:2] == ([0], "mixture")
+    press(browser, " ")  # which does not also press the button that has the focus
+    playing, _, stopped = state(browser)
+    assert not playing and "0:01.9" <= stopped < "0:04"
+    press(browser, "1", "7")
+    assert state(browser) == ([], "source_1.wav", stopped)
+    press(browser, Keys.LEFT)
+    assert state(browser) == ([], "source_1.wav", "0:00.0")
+
+    find(browser, ".lane .timeline")[2].click()
+    slowed(browser, 4)
+    until(browser, "players[2].played.end(players[2].played.length - 1) > 3.9 && players[2].currentTime == 0")
+    press(browser, "0")  # which stopped half way
+    assert state(browser) == ([], "mixture", "0:00.0")
+    slowed(browser)
+    press(browser, " ")
+    until(browser, "players[0].played.length && players[0].played.start(0) == 0")
+
+
+def test_other_programs_tracks_may_be_short_faint_and_without_turns(cli, browser):
+    talkers = record("true/mixture.wav")
+    Path("found").mkdir()
+    for name, talker in zip("ab", talkers, strict=True):
+        soundfile.write(f"true/{name}.wav", talker, 16000)
+    soundfile.write("found/a.wav", talkers[0, :48000] + talkers[1, :48000] / 4, 16000)
+    soundfile.write("found/b.mp3", talkers[1], 16000)
+    soundfile.write("found/c.wav", talkers.sum(axis=0) / 100, 16000, "FLOAT")
+    cli("evaluate", "true", "found", "--html")
+    browser.get(Path("found/evaluation.html").absolute().as_uri())
+    until(browser, "players.length == 6 && players.every(p => p.duration)")
+    assert re.search("weakest track is a.wav: its faults .* other sources that leak", find(browser, ".verdict")[0].text)
+    _, second, leftover = bars(browser, 4)
+    assert (second[0], second[-1]) == pytest.approx((2, 4), abs=0.35) and not leftover and not find(browser, "nav")
+
+    slowed(browser)
+    timeline = find(browser, "#activity .timeline")[1]
+    ActionChains(browser).move_to_element_with_offset(timeline, int(0.3 * timeline.size["width"]), 0).click().perform()
+    press(browser, "2")
+    assert state(browser)[:2] == ([4], "reference b.wav")
+    press(browser, "1")  # which has ended by then
+    playing, _, time = state(browser)
+    assert not playing and "0:03.1" <= time < "0:04"
 
 
 def test_a_short_result_plays_wherever_its_page_is_sent(cli, browser):
@@ -104,6 +227,8 @@ def test_a_long_result_has_a_small_page_that_plays_its_files(cli, browser):
     until(browser, "players[0].currentTime > 20.1 && players[0].played.start(0) > 19")
     browser.get(Path(shutil.copy("separated/take/report.html", "alone.html")).absolute().as_uri())
     until(browser, "[...document.querySelectorAll('.error')].every(notice => !notice.hidden)")
+    press(browser, " ")
+    assert state(browser)[0] == []
 
 
 def test_the_index_has_failures_and_the_least_confident_first(cli, browser):
@@ -113,9 +238,18 @@ def test_the_index_has_failures_and_the_least_confident_first(cli, browser):
     cli("separate", "takes", *QUICK, status=1)
     browser.get(Path("separated/index.html").absolute().as_uri())
     assert [Path(cell.text).stem for cell in find(browser, "td.name")] == ["empty", NAME, "clean"]
+    assert find(browser, ".verdict h2")[0].text == "Of 3 recordings: 1 failed, 1 with a poor track"
+    assert_fits_a_phone(browser)
     find(browser, "a")[0].click()
     until(browser, "players.length == 3")
     assert find(browser, "h1")[0].text == f"{NAME}.wav"
+    assert_fits_a_phone(browser)
+    find(browser, "nav a")[0].click()
+    until(browser, "location.href.endsWith('/separated/index.html')")
+
+    cli("separate", "takes/clean.wav", *QUICK, "--overwrite")  # which outdates the index
+    visit(browser, Path("separated", NAME, "report.html"), 4)
+    assert not find(browser, "nav")[0].is_displayed()
 
 
 def test_an_evaluation_shows_scores_and_missed_gates(cli, browser):
@@ -127,12 +261,17 @@ def test_an_evaluation_shows_scores_and_missed_gates(cli, browser):
     cli("evaluate", "true", "found", "--html", "--window", 1, "--min", "sdr=20", "--csv", "scores.csv", status=3)
     browser.get(Path("found/evaluation.html").absolute().as_uri())
     assert [cell.text for cell in find(browser, "td.name")] == [NAME, "good"]
+    assert_fits_a_phone(browser)
     find(browser, "a")[0].click()
     until(browser, "players.length == 5 && players.every(p => p.duration == 4 && p.currentSrc.startsWith('file:'))")
     assert "below the limit of 20" in find(browser, ".errors")[0].text
     assert len(find(browser, ".curve rect")) == 3 + 2  # a silent window has no bar
     sdr = float(Path("scores.csv").read_text().splitlines()[1].split(",")[5])
-    assert find(browser, "tbody td")[2].text == f"{sdr:.1f}"
+    assert find(browser, "tbody [data-label=SDR]")[0].text == f"{sdr:.1f} dB"
+    assert find(browser, ".verdict h2")[0].text == "Do not trust this result"
+    assert_fits_a_phone(browser)
+    find(browser, "nav a")[0].click()
+    until(browser, "location.href.endsWith('/found/evaluation.html')")
 
 
 @pytest.mark.parametrize(("rate", "seconds"), [(8000, 0.3), (48000, 30)])

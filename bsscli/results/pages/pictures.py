@@ -1,4 +1,4 @@
-"""Spectrograms and activity. Their size is fixed, whatever the recording's length."""
+"""Spectrograms. Their size is fixed, whatever the recording's length."""
 
 import struct
 import zlib
@@ -69,18 +69,3 @@ def png(powers: Array, loudest: float) -> bytes:
     ]
     framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
-
-
-def activity(energies: Array, seconds: float) -> list[list[tuple[int, int]]]:
-    """From energies (source, column), the first column and the width of each stretch in which a source is active.
-
-    A source is active within 22 dB of its own loud level, unless it is 13 dB further below that than another source is
-    below its own: then it is taken for that source's leak.
-    """
-    width = int(np.clip(0.2 / seconds * COLUMNS, 1, COLUMNS // 20))  # bridges the gaps between syllables
-    smooth = np.stack([np.convolve(row, np.ones(width), "same") for row in energies])
-    loud = np.maximum(np.quantile(smooth, 0.99, axis=1), smooth.max(axis=1) / 10)
-    levels = decibels(smooth / (loud[:, None] + TINY))
-    active = (levels > -22) & (levels > levels.max(axis=0) - 13)
-    edges = (np.flatnonzero(np.diff(row, prepend=False, append=False)).reshape(-1, 2) for row in active)
-    return [[(int(first), int(last - first)) for first, last in pairs] for pairs in edges]

@@ -10,6 +10,8 @@ import jinja2
 
 from bsscli import __version__
 from bsscli.audio.documents import write_text
+from bsscli.pipeline.confidence import FULL_CONFIDENCE_DB
+from bsscli.results.pages import verdict
 from bsscli.text import visible
 
 
@@ -47,5 +49,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["clock"] = clock
+    environment.filters |= {"clock": clock, "counted": verdict.counted, "grade": verdict.grade}
+    environment.globals |= {"full_db": FULL_CONFIDENCE_DB, "fair_db": verdict.FAIR_DB, "high_db": verdict.HIGH_DB}
     return environment

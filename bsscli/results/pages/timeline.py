@@ -9,7 +9,7 @@ import numpy as np
 
 from bsscli.dsp.signal import Picked, Signal, Window
 from bsscli.kernels.threads import each
-from bsscli.results.pages import pictures
+from bsscli.results.pages import activity, pictures
 from bsscli.results.pages.players import addresses
 from bsscli.results.pages.render import data_url, render
 
@@ -25,11 +25,12 @@ class Lane:
     role: str  # "mixture", "source" or "reference"
     facts: list[str] = field(default_factory=list)
     scores: dict[str, Any] = field(default_factory=dict)
-    confidence: float | None = None
     curve: Sequence[tuple[float, float | None]] = ()  # SDR at moments, in seconds
+    confidence: float | None = None
+    doubt: str | None = None
 
 
-def write_timeline(path: Path, lanes: Sequence[Lane], stand_in: str, **values: object) -> None:
+def write_timeline(path: Path, lanes: Sequence[Lane], stand_in: str, rttm: Path, **values: object) -> None:
     """Write the page. Long lanes without a file get an MP3 beside it, named after the pattern `stand_in`."""
     rate, length = lanes[0].signal.rate, lanes[0].signal.length
     seconds = length / rate
@@ -40,22 +41,26 @@ def write_timeline(path: Path, lanes: Sequence[Lane], stand_in: str, **values: o
     powers = [pictures.spectrogram(signal) for signal in signals]
     loudest = max(float(np.quantile(power, 0.9995)) for power in powers)
     sources = [index for index, lane in enumerate(lanes) if lane.role == "source"]
-    active = pictures.activity(np.array([powers[index].sum(axis=0) for index in sources]), seconds)
+    found = activity.turns_of([lanes[n].name for n in sources], [signals[n] for n in sources], rttm)
+    turns = dict(zip(sources, found, strict=True))
+    numbers = np.cumsum([lane.role != "reference" for lane in lanes]) - (lanes[0].role == "mixture")
     images = each(lambda power: data_url("image/png", pictures.png(power, loudest)), powers)
     shown = [
         vars(lane)
         | {
-            "hue": (250 + 137 * sum(index <= n for index in sources[1:])) % 360,  # a reference shares its estimate's
+            "number": int(numbers[n]),  # its key and its colour: 0 for the mixture; a reference has its estimate's
             "picture": images[n],
             "addresses": addresses(signals[n], lane.path, path.with_name(stand_in.format(n))),
-            "active": active[sources.index(n)] if n in sources else [],
+            "bars": activity.bars(turns.get(n, []), seconds),
+            "active_seconds": activity.active_seconds(turns.get(n, []), seconds),
             "curve": _curve(lane.curve, seconds),
         }
         for n, lane in enumerate(lanes)
     ]
     step = next((step for step in _TICK_SECONDS if seconds / step <= 10), seconds / 10)
     axes = {"times": np.arange(0, seconds * 0.96, step).tolist(), "pitches": pictures.ticks(rate)}
-    render("tracks.html", path, lanes=shown, seconds=seconds, columns=pictures.COLUMNS, **axes, **values)
+    scales = {"seconds": seconds, "columns": pictures.COLUMNS, "range_db": pictures.RANGE_DB}
+    render("tracks.html", path, lanes=shown, **scales, **axes, **values)
 
 
 def _curve(points: Sequence[tuple[float, float | None]], seconds: float) -> dict[str, Any] | None:
