@@ -1,7 +1,8 @@
 """What was repaired, as warnings and as facts for the report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from bsscli.arrays import Array
@@ -9,6 +10,8 @@ from bsscli.repair.clock import Clock
 from bsscli.repair.echo import Path
 from bsscli.repair.selection import Selection
 
+_MIXED = "where only one channel goes on, the sound is left mixed"
+_FILLED = "there the other channels stand in for it"
 _NEARLY_MONO = "the channels differ so little that this may be mono through a lossy codec, which cannot be separated"
 
 
@@ -22,49 +25,43 @@ class Account:
     clocks: Sequence[Clock]  # of all channels
     paths: Sequence[Path]  # between kept channels
     missing: Array  # (kept channel,): samples in dropouts
+    unfilled: Array  # (kept channel,): whether any of them are not separated
 
     def warnings(self) -> list[str]:
-        facts, first = self._by_channel(), f"channel {self.numbers[self.selection.kept[0]]}"
-        said = [
-            *((c, f"had {samples(n)} of NaN or infinity, now patched") for c, n in enumerate(self.broken) if n),
-            *(
-                (c, f"had {samples(n)} that spiked far above the rest, now patched")
-                for c, n in enumerate(self.spikes)
-                if n
-            ),
-            *((c, f"{what}; it was set aside") for c, what in facts["set_aside"].items()),
-            *(
-                (c, f"was {abs(s):.3f} s {'behind' if s > 0 else 'ahead of'} {first}; it was lined up")
-                for c, s in facts["offset_seconds"].items()
-            ),
-            *(
-                (c, f"had a clock drift of {n:+.1f} ppm against {first}, now corrected")
-                for c, n in facts["drift_ppm"].items()
-            ),
-            *((c, _stepped(steps)) for c, steps in facts["steps"].items()),
-            *(
-                (c, f"had an echo of channel {number}, {1000 * s:.0f} ms late, now removed")
-                for c, echoes in facts["echo_seconds"].items()
-                for number, s in echoes.items()
-            ),
-            *(
-                (c, f"drops out for {s:.2f} s; there the sound is left mixed")
-                for c, s in facts["dropout_seconds"].items()
-            ),
-        ]
-        return [f"channel {self.numbers[c]} {what}" for c, what in said] + [_NEARLY_MONO] * self.selection.nearly_mono
+        said = [f"channel {number} {what}" for c, number in enumerate(self.numbers) for what in self._of(c)]
+        return said + [_NEARLY_MONO] * self.selection.nearly_mono
+
+    def _of(self, channel: int) -> Iterator[str]:
+        kept, facts = self.selection.kept, {key: some.get(channel) for key, some in self._by_channel.items()}
+        first = f"channel {self.numbers[kept[0]]}"
+        if count := self.broken[channel]:
+            yield f"had {samples(count)} of NaN or infinity, now patched"
+        if count := self.spikes[channel]:
+            yield f"had {samples(count)} that spiked far above the rest, now patched"
+        if what := facts["set_aside"]:
+            yield f"{what}; it was set aside"
+        if seconds := facts["offset_seconds"]:
+            yield f"was {abs(seconds):.3f} s {'behind' if seconds > 0 else 'ahead of'} {first}; it was lined up"
+        if ppm := facts["drift_ppm"]:
+            yield f"had a clock drift of {ppm:+.1f} ppm against {first}, now corrected"
+        if steps := facts["steps"]:
+            yield _stepped(steps)
+        for number, seconds in (facts["echo_seconds"] or {}).items():
+            yield f"had an echo of channel {number}, {1000 * seconds:.0f} ms late, now removed"
+        if seconds := facts["dropout_seconds"]:
+            yield f"drops out for {seconds:.2f} s; {_MIXED if self.unfilled[kept.index(channel)] else _FILLED}"
 
     def facts(self) -> dict[str, Any]:
-        named = {key: {str(self.numbers[c]): v for c, v in some.items()} for key, some in self._by_channel().items()}
+        named = {key: {str(self.numbers[c]): v for c, v in some.items()} for key, some in self._by_channel.items()}
         return named | {"patched_samples": int(self.broken.sum() + self.spikes.sum())}
 
+    @cached_property
     def _by_channel(self) -> dict[str, dict[int, Any]]:
         kept, rate, echoes = self.selection.kept, self.rate, dict[int, dict[str, float]]()
         clocks = {c: clock for c, clock in enumerate(self.clocks) if self.selection.shares[c].any()}
         for path in self.paths:
-            echoes.setdefault(kept[path.target], {}).setdefault(
-                str(self.numbers[kept[path.source]]), round(path.lag / rate, 3)
-            )
+            source = str(self.numbers[kept[path.source]])
+            echoes.setdefault(kept[path.target], {}).setdefault(source, round(path.lag / rate, 3))
         return {
             "set_aside": dict(sorted(self.selection.aside.items())),
             "offset_seconds": {c: clock.lag / rate for c, clock in clocks.items() if clock.lag},

@@ -20,7 +20,7 @@ from bsscli.repair.steps import LEAST_SECONDS
 _FRAME_SECONDS, _LOW_HZ, _TOP_HZ = 0.032, 200, 3500
 _FRAMES, _BINS = 160, 24  # from which a processed channel is predicted; the louder half serves to find a mix
 _LATENCY_SECONDS = 0.005  # a longer lag is taken out first
-_MOSTLY, _EXACT = (0.5, 0.9), (0.003, 0.05)  # in these shares of the frames, a mix's parts leave so little unexplained
+_EXACT, _OWN = 0.003, 0.03  # the share of a mix's power that its parts leave unexplained: in most frames, and in all
 _FADERS = 10  # times what they leave at fixed gains
 _IN_PHASE = 0.15  # radians, the median error; microphones this alike are as exact in their levels
 _GAIN_MOVES = 1.4  # the error in log level over that in phase; noise gives 1 or less
@@ -33,8 +33,9 @@ def find(signal: Signal, found: Envelope, survey: Survey) -> dict[int, str]:
     bins = slice(max(size * _LOW_HZ // signal.rate, 1), min(size * _TOP_HZ // signal.rate, size // 2))
     if signal.channels < 3 or signal.length < _FRAMES * size // 2 or bins.stop - bins.start < 2 * signal.channels:
         return {}
-    moves = np.rint(np.multiply(_latencies(survey), signal.rate)).astype(int)
-    starts = found.loudest(_FRAMES, size)
+    lags = np.array(_latencies(survey))
+    moves = np.rint(lags * signal.rate).astype(int)
+    starts = found.loudest_in_turns(_FRAMES, size)
 
     def spectra(move: int) -> Array:
         frames = np.stack([padded(signal, start + move, start + move + size) for start in starts], axis=1)
@@ -48,7 +49,7 @@ def find(signal: Signal, found: Envelope, survey: Survey) -> dict[int, str]:
     mixes = _peeled(list(range(signal.channels)), lambda rows: _mix(loud[rows]))
     rest = [c for c in range(signal.channels) if c not in mixes]
     some = lined_up[..., :: max(1, lined_up.shape[-1] // _BINS)]
-    processed = _peeled(rest, lambda rows: _processed(some[rows], moves[rows]))
+    processed = _peeled(rest, lambda rows: _processed(some[rows], lags[rows]))
     if mixes or processed:
         # The sources of a panned mix also give each channel as the others at changing gains.
         x = np.hstack([signal.read(at, at + size) for at in starts])[[c for c in rest if c not in processed]]
@@ -78,18 +79,20 @@ def _peeled(rows: list[int], worst: Callable[[list[int]], int | None]) -> list[i
 def _mix(spectra: Array) -> int | None:
     """The channel of (channel, frame, bin) that is a sum of others in nearly every frame, at that frame's gains."""
     z = spectra / (power(spectra).sum(axis=0) + TINY) ** 0.25  # so that high bins, where microphones differ, count
-    z = z[:, z.all(axis=0).any(axis=1)].swapaxes(0, 1)
+    heard = z.all(axis=0).any(axis=1)
+    z, energies = z[:, heard].swapaxes(0, 1), power(spectra[:, heard]).sum(axis=2).T
     if len(z) < _FRAMES // 8:
         return None
     correlations = coherences((z @ herm(z)).real, TINY) + 1e-9 * np.eye(len(spectra))
 
-    def miss(unexplained: Array) -> Array:
-        return np.asarray((np.quantile(unexplained, _MOSTLY, axis=0).T / _EXACT).max(axis=-1))
+    def miss(unexplained: Array, channel: int) -> float:
+        overall = np.average(unexplained, weights=energies[:, channel])
+        return float(max(np.median(unexplained) / _EXACT, overall / _OWN))
 
     moving, fixed = (1 / diagonal(np.linalg.inv(r)) for r in (correlations, correlations.mean(axis=0)))
-    suspects = np.flatnonzero((miss(moving) < 1) & (fixed > _FADERS * np.median(moving, axis=0))).tolist()
+    suspects = [c for c, own in enumerate(moving.T) if miss(own, c) < 1 and fixed[c] > _FADERS * np.median(own)]
     # A part is as well explained by the mix and the other parts, but only by subtracting those.
-    misses = {c: float(miss(_unexplained_by_sums(correlations, c))) for c in suspects}
+    misses = {c: miss(_unexplained_by_sums(correlations, c), c) for c in suspects}
     return min((c for c in misses if misses[c] < 1), key=lambda c: misses[c], default=None)
 
 
@@ -108,6 +111,7 @@ def _unexplained_by_sums(correlations: Array, channel: int) -> Array:
 def _processed(spectra: Array, lags: Array) -> int | None:
     """The channel of (channel, frame, bin) whose phase a fixed filter of the others predicts, but not its level."""
     z = (spectra / (np.sqrt(power(spectra).mean(axis=(1, 2), keepdims=True)) + TINY)).transpose(2, 0, 1)
+    energies = power(z) / (power(z).sum(axis=2, keepdims=True) + TINY)
     z = z / (np.sqrt(power(z).sum(axis=1, keepdims=True)) + TINY)
     inverses = np.linalg.inv(z @ herm(z) + 1e-9 * np.eye(len(spectra)))
     ratios = z * (z - inverses @ z / diagonal(inverses)[..., None]).conj()  # each channel, against its prediction
@@ -115,8 +119,11 @@ def _processed(spectra: Array, lags: Array) -> int | None:
     phases = np.abs(np.angle(ratios)) + np.pi * (ratios == 0)
     errors = np.abs(levels - np.median(levels, axis=2, keepdims=True))
     moves = np.quantile(errors, 0.7, axis=(0, 2)) / (np.quantile(phases, 0.7, axis=(0, 2)) + TINY)
-    moves *= np.median(phases, axis=(0, 2)) < _IN_PHASE
-    if moves.max() < _GAIN_MOVES:
-        return None
-    # A channel that was made from one other is predicted as well as it predicts that one, but comes later.
-    return int(max(np.flatnonzero(moves > 0.7 * moves.max()), key=lambda c: (lags[c], moves[c])))
+    # A microphone's own talker is out of phase, however seldom heard. And nothing comes before what it is made of.
+    overall = (energies * phases).sum(axis=2).mean(axis=0)
+    moves *= (
+        (np.median(phases, axis=(0, 2)) < _IN_PHASE)
+        & (overall < 2 * _IN_PHASE)
+        & (lags > lags.max() - _LATENCY_SECONDS)
+    )
+    return int(moves.argmax()) if moves.max() > _GAIN_MOVES else None

@@ -1,7 +1,7 @@
 """Stretches in which one channel has nothing while the others go on: a late track, a dead battery, a run of NaN.
 
 To a separator such a stretch is one more source, and a perfectly clean one; it ruins the model of all the rest.
-So it is withheld from every channel, and its sound is shared out among the sources afterwards.
+So it is filled (`fill.py`) or, where one channel is all that is left, withheld and shared out among the sources.
 """
 
 from dataclasses import dataclass
@@ -95,25 +95,26 @@ class Withholding(View):
     cell: int
 
     def read(self, start: int, stop: int) -> Array:
-        return np.asarray(self.signal.read(start, stop) * (1 - self._missing(start, stop).max(axis=0)))
+        return np.asarray(self.signal.read(start, stop) * (1 - faded(self.gaps, self.cell, start, stop).max(axis=0)))
 
     def shared_out(self, powers: Array, at: Array, start: int, stop: int) -> Array:
         """What `read` leaves out, (source, at, sample), by each source's usual `powers` (source, channel).
 
         At a missing channel, a source has its share of the first that goes on, at its own usual level.
         """
-        x, missing = self.signal.read(start, stop), self._missing(start, stop)
+        x, missing = self.signal.read(start, stop), faded(self.gaps, self.cell, start, stop)
         stand_in, parts = missing.argmin(axis=0), shares(powers)
         borrowed = (parts / np.sqrt(powers + TINY))[:, stand_in] * x[stand_in, np.arange(stop - start)]
         own = parts[:, at, None] * (x * (missing.max(axis=0) - missing))[at]
         return np.asarray(own + np.sqrt(powers[:, at, None]) * borrowed[:, None] * missing[at], np.float32)
 
-    def _missing(self, start: int, stop: int) -> Array:
-        """(channel, sample): 1 in a gap and in the cell on either side, then falling to 0 over one more cell."""
-        first, last = start // self.cell, stop // self.cell + 2
-        near = np.pad(self.gaps, [(0, 0), (2, 3)])[:, first : last + 3]
-        edges = near[:, :-3] | near[:, 1:-2] | near[:, 2:-1] | near[:, 3:]
-        missing = np.zeros((self.channels, stop - start), np.float32)
-        for c in np.flatnonzero(edges.any(axis=1)):
-            missing[c] = np.interp(np.arange(start, stop) / self.cell, np.arange(first, last), edges[c])
-        return missing
+
+def faded(gaps: Array, cell: int, start: int, stop: int) -> Array:
+    """(channel, sample): 1 in a gap and in the cell on either side, then falling to 0 over one more cell."""
+    first, last = start // cell, stop // cell + 2
+    near = np.pad(gaps, [(0, 0), (2, 3)])[:, first : last + 3]
+    edges = near[:, :-3] | near[:, 1:-2] | near[:, 2:-1] | near[:, 3:]
+    missing = np.zeros((len(gaps), stop - start), np.float32)
+    for c in np.flatnonzero(edges.any(axis=1)):
+        missing[c] = np.interp(np.arange(start, stop) / cell, np.arange(first, last), edges[c])
+    return missing

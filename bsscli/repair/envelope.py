@@ -68,6 +68,11 @@ class Envelope:
         best = (total[np.minimum(choices + cells, len(level))] - total[choices]).argmax(axis=1)
         return np.asarray(np.clip((choices[:, 0] + best) * self.cell, 0, max(0, self.sizes.sum() - span)))
 
+    def loudest_in_turns(self, count: int, span: int) -> Array:
+        """The same, with the channels taking turns to choose, so that one which seldom sounds is heard too."""
+        starts = np.array([self.only([c]).loudest(count, span) for c in range(min(len(self.lows), count))])
+        return np.asarray(starts[np.arange(count) % len(starts), np.arange(count)])
+
 
 def kept_up(amplitudes: Array) -> Array:
     """The largest swing that each channel keeps up for four cells on end, (channel,). A click does not count."""

@@ -32,9 +32,7 @@ class Survey:
     def __init__(self, signal: Signal, found: Envelope) -> None:
         span = min(round(PROBE_SECONDS * signal.rate), signal.length)
         count = min(int(np.clip(signal.length / signal.rate / _PROBE_EVERY_SECONDS, *_PROBES)), signal.length // span)
-        # The channels take turns to choose, so that one who seldom speaks is heard too.
-        starts = np.array([found.only([c]).loudest(count, span) for c in range(min(signal.channels, count))])
-        starts = starts[np.arange(count) % len(starts), np.arange(count)]
+        starts = found.loudest_in_turns(count, span)
         self.between = cache(delays.Probes(signal, starts, span, round(REACH_SECONDS * signal.rate)).between)
         self.channels, self.rate = signal.channels, signal.rate
 

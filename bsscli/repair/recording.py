@@ -18,6 +18,7 @@ from bsscli.repair.centre import centred
 from bsscli.repair.clock import Clock, retimed
 from bsscli.repair.distortion import diagnose
 from bsscli.repair.envelope import Envelope, envelope_of
+from bsscli.repair.fill import filled
 from bsscli.repair.links import Survey
 from bsscli.repair.parts import Assembled
 from bsscli.repair.selection import SILENT, TWO_NEEDED, select
@@ -89,24 +90,18 @@ def repair(signal: Signal, numbers: Sequence[int], *, undistort: bool = False) -
         survey = Survey(clean, found)
     gaps = dropouts.find(clean, found)
     clean, paths = echo.remove(clean, found, survey)
+    clean, left = filled(clean, found, gaps)
+    account = Account(numbers, rate, broken, spikes, chosen, clocks, paths, gaps @ found.sizes, left.any(axis=1))
 
     def withheld(signal: Signal) -> Signal:
-        return dropouts.Withholding(signal, gaps, found.cell) if gaps.any() else signal
+        return dropouts.Withholding(signal, left, found.cell) if left.any() else signal
 
-    x, account = (
-        _excerpt(withheld(clean), found),
-        Account(numbers, rate, broken, spikes, chosen, clocks, paths, gaps @ found.sizes),
-    )
-    mixing, warnings = (
-        delay_evidence(block_means(x, step := max(rate // _MIXING_RATE, 1)), rate // step),
-        account.warnings(),
-    )
+    x, step, warnings = _excerpt(withheld(clean), found), max(rate // _MIXING_RATE, 1), account.warnings()
+    mixing = delay_evidence(block_means(x, step), rate // step)
     if undistort and (distortion := diagnose(x, rate, mixing.instantaneous)):
         clean, warnings = distortion.undone(clean), [*warnings, distortion.description]
-    gain, facts = chosen.of(whole).gain, account.facts()
-    return Repaired(
-        withheld(clean), signal, chosen.kept, chosen.expansion, gain, list(numbers), mixing, warnings, facts, clocks
-    )
+    clean, gain, facts = withheld(clean), chosen.of(whole).gain, account.facts()
+    return Repaired(clean, signal, chosen.kept, chosen.expansion, gain, list(numbers), mixing, warnings, facts, clocks)
 
 
 def _excerpt(signal: Signal, found: Envelope) -> Array:

@@ -76,3 +76,20 @@ def test_digital_silence_stays_silent_and_changes_nothing():
     short, long = (bsscli.separate(x, RATE, "auxiva", 2).sources for x in padded)
     assert not long[:, : 3 * RATE].any()
     assert error_db(long[:, 2 * RATE :], short) < -40
+
+
+def test_a_dropout_is_separated_by_the_channels_that_go_on():
+    x = room(4).copy()
+    whole = bsscli.separate(x, RATE, "auxiva", 2, mic=0).sources[:, 2 * RATE : 3 * RATE]
+    x[3, 2 * RATE : 3 * RATE] = x[2, 40_000:52_000] = 0
+    result = bsscli.separate(x, RATE, "auxiva", 2, mic=0)
+    during = result.sources[:, 2 * RATE : 3 * RATE]
+    assert min(error_db(tracks, whole) for tracks in (during, during[::-1])) < -8
+    assert list(result.report["input"]["dropout_seconds"]) == ["3", "4"]
+
+
+def test_a_constant_ending_changes_nothing():
+    x = np.round(np.pad(room(), [(0, 0), (0, RATE)]) * 2**15).astype(np.int16)
+    plain = bsscli.separate(x, RATE, "auxiva", 2).sources
+    x[:, -RATE:] = [[900], [-4000]]
+    assert error_db(bsscli.separate(x, RATE, "auxiva", 2).sources, plain) < -30

@@ -8,7 +8,7 @@ from bsscli.dsp.stft import Stft
 from bsscli.errors import InputError
 from tests.recordings import encoded, heard, responses
 from tests.repair.calls import close_mics, echo, hissy, repaired, turns
-from tests.shared import RATE, error_db
+from tests.shared import RATE, clip, error_db
 
 ARRAY = heard(turns(), responses(2, np.outer([1.3, -0.9], np.arange(3))))
 MONO = ARRAY[0] * 5
@@ -108,3 +108,13 @@ def test_a_constant_stretch_is_digital_silence(rows):
         clean.restore(clean.read(y.shape[1] - 2 * RATE - 9, y.shape[1] - 2 * RATE + 9)),
         y[:, -2 * RATE - 9 : -2 * RATE + 9],
     )
+
+
+@pytest.mark.parametrize("seconds", [1, 3, 5])
+@pytest.mark.parametrize("late", [0, 2900])
+def test_a_guest_who_seldom_speaks_over_a_leak_stays(seconds, late):
+    host, guest = np.resize(clip("english"), 14 * RATE), np.zeros(14 * RATE)
+    guest[RATE : (1 + seconds) * RATE] = clip("french")[: seconds * RATE]
+    leak = np.roll(np.convolve(host, [0.1, 0.03, -0.02], "same"), late)
+    x = hissy(host, guest + leak, np.resize(clip("italian"), 14 * RATE))
+    assert not repaired(x)[0].facts["set_aside"]
