@@ -50,10 +50,15 @@ class Sightings:
 
 
 class Probes:
-    """Stretches of `span` samples from `starts` on, in which any two channels can be compared by GCC-PHAT."""
+    """Stretches of `span` samples from `starts` on, in which any two channels can be compared by GCC-PHAT.
 
-    def __init__(self, signal: Signal, starts: Array, span: int, reach: int, top_hz: int = _TOP_HZ) -> None:
-        step = max(1, signal.rate // (2 * top_hz))
+    They are taken at about twice `top_hz`. If `exact`, at twice that, for aliasing costs up to 20 µs in a lag.
+    """
+
+    def __init__(
+        self, signal: Signal, starts: Array, span: int, reach: int, top_hz: int = _TOP_HZ, exact: bool = False
+    ) -> None:
+        step = max(1, signal.rate // ((4 if exact else 2) * top_hz))
         self._rate, self._span, self._reach = signal.rate / step, span // step, -(-reach // step)
         self._times = (starts + span / 2) / signal.rate
         self._top, count, firsts = top_hz, step * (self._span + 2 * self._reach), starts - self._reach * step
@@ -128,10 +133,10 @@ def _peaks(correlations: Array, among: int, spread: int) -> tuple[Array, Array]:
     return heights.argmax(axis=1), heights.max(axis=1) > _CLEAR * chance + TINY
 
 
-def probe(pair: Signal, starts: Array, span: int, reach: int, top_hz: int = _TOP_HZ) -> Sightings:
+def probe(pair: Signal, starts: Array, span: int, reach: int, top_hz: int = _TOP_HZ, exact: bool = False) -> Sightings:
     """The sightings between two channels, for any number and size of probes."""
     count = max(1, _BATCH // (span + 2 * reach))
-    batches = (Probes(pair, starts[at : at + count], span, reach, top_hz) for at in range(0, len(starts), count))
+    batches = (Probes(pair, starts[at : at + count], span, reach, top_hz, exact) for at in range(0, len(starts), count))
     return Sightings.joined([probes.between(0, 1) for probes in batches])
 
 

@@ -25,7 +25,7 @@ class Account:
     clocks: Sequence[Clock]  # of all channels
     paths: Sequence[Path]  # between kept channels
     missing: Array  # (kept channel,): samples in dropouts
-    unfilled: Array  # (kept channel,): whether any of them are not separated
+    unfilled: Array  # (kept channel,): those of them that are not separated
 
     def warnings(self) -> list[str]:
         said = [f"channel {number} {what}" for c, number in enumerate(self.numbers) for what in self._of(c)]

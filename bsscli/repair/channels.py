@@ -15,6 +15,7 @@ from bsscli.repair.envelope import Envelope
 _INAUDIBLE = 1e-9  # of the loudest channel's swing
 _STEADY = 2.5  # noise never keeps up more than this many times its usual swing
 _STRETCHES, _FRAMES, _BAND = 24, 4, 16  # what is listened to for hiss, and the bins that are pooled
+_NOTE_BINS, _NOTES = 128, 0.07  # up to 2 kHz, a note's partials last from frame to frame by more than this correlation
 _EXACT = 1e-9  # the share of a channel's power that float arithmetic leaves unexplained in a mix of others
 _ROUNDED = 3e-3  # the most that is put down to rounding to integers
 
@@ -69,11 +70,15 @@ def _follows(found: Envelope, channel: int, others: list[int]) -> bool:
 
 
 def _is_noise(spectra: Array) -> bool:
-    """Whether the bands of (frame, bin) keep their power from stretch to stretch, as no instrument does."""
-    powers = power(spectra[:, : spectra.shape[1] // _BAND * _BAND])
-    bands = powers.reshape(len(powers) // _FRAMES, _FRAMES, -1, _BAND).mean(axis=(1, 3))
-    bands = bands[bands.any(axis=1)]  # without digital silence
-    return len(bands) < 2 or bool(np.mean(np.log(bands + TINY).std(axis=0) > 0.35) < 0.1)
+    """Whether (frame, bin) keeps its bands' power from stretch to stretch, and holds no notes. Hum is no note."""
+    powers = power(spectra[:, : spectra.shape[1] // _BAND * _BAND]).reshape(len(spectra) // _FRAMES, _FRAMES, -1)
+    if len(powers := powers[powers.max(axis=2).min(axis=1) > 0]) < 2:  # without digital silence
+        return True
+    bands = powers.reshape(len(powers), _FRAMES, -1, _BAND).mean(axis=(1, 3))
+    partials = np.log(powers[..., :_NOTE_BINS] + TINY)
+    partials -= partials.mean(axis=(0, 1))
+    lasting = np.mean(partials[:, 1:] * partials[:, :-1]) / (np.mean(partials**2) + TINY)
+    return bool(np.mean(np.log(bands + TINY).std(axis=0) > 0.35) < 0.1 and lasting < _NOTES)
 
 
 def _coherent(spectra: Array, others: Array) -> bool:

@@ -26,7 +26,7 @@ _TAPS = range(-1, 11)  # frames: a third of a second of a loudspeaker's room
 _FLOORS = 1, 0.03, 0.001  # in each round, no point counts as quieter than this share of its bin's mean
 _TURNS = 3  # that channels take which echo each other
 _MOST_PATHS = 3  # into one channel
-_LEAST_GAIN_DB, _TOP_HZ = 0.5, 4000  # by which the points that a filter was not fitted to must fall, on average
+_TOP_HZ = 4000  # up to which a filter is judged
 _PIECE_SECONDS, _MARGIN_SECONDS = 30, 2  # each piece has a filter of its own, since people move
 _ANCHORS, _ANCHOR_SECONDS = 3, 3  # stretches with echo that join every fit, in case the piece has little
 
@@ -73,7 +73,7 @@ def remove(signal: Signal, found: Envelope, survey: Survey) -> tuple[Signal, lis
 
 
 def _paths(survey: Survey, signal: Signal | None = None) -> list[Path]:
-    """The late lags that recur between two channels, the most frequent first. With `signal`, also their jumps."""
+    """The late lags between two channels, the most frequent first. With `signal`, also their jumps."""
     rooms: list[int] = []  # for each channel, the first of those that it shares a room with
     for channel in range(survey.channels):
         rooms.append(next((k for k in sorted(set(rooms)) if survey.together(k, channel)), channel))
@@ -84,23 +84,24 @@ def _paths(survey: Survey, signal: Signal | None = None) -> list[Path]:
 
 
 def _between(survey: Survey, first: int, second: int, signal: Signal | None) -> Iterator[tuple[int, Path]]:
-    both = survey.between(first, second)
+    # In one room, a high late peak may be a wall's or a held note's. So there it must be later, and recur.
+    both, factor = survey.between(first, second), 1 + survey.together(first, second)
     for sign, ends in (1, [first, second]), (-1, [second, first]):
-        seen = both[sign * both.lags > delays.ACOUSTIC_SECONDS]
+        seen = both[sign * both.lags > factor * delays.ACOUSTIC_SECONDS]
         jumpy = signal and (trend := Trend.of(seen)) and not trend.straight
         path = Path(ends[0], ends[1], 0, tuple(steps.find(Picked(signal, ends))) if signal and jumpy else ())
-        for lags in groups(sign * seen.lags - path.lags(seen.times * survey.rate) / survey.rate):
+        for lags in groups(sign * seen.lags - path.lags(seen.times * survey.rate) / survey.rate, factor):
             yield len(lags), replace(path, lag=round(lags.min() * survey.rate))
 
 
 def _pays(x: Array, times: Array, rate: int, path: Path) -> bool:
-    """Whether a filter that is fitted to every other half second makes the rest quieter."""
+    """Whether a filter that is fitted to three quarters of each second makes the last quarter quieter."""
     stft = Stft.lasting(_FRAME_SECONDS, rate, _OVERLAP)
     target, source = stft.forward(np.array([[x[path.target]], [path.late(x[path.source], times)]]), padded=True)
-    fitted = np.arange(target.shape[1]) * stft.hop // (rate // 2) % 2 == 0
+    fitted = np.arange(target.shape[1]) * stft.hop % rate < 3 * rate / 4
     judged = np.ix_(~fitted, stft.hertz(rate) < min(_TOP_HZ, rate / 2))
     gains = decibels(_variance(target)[judged] / _variance(target - _echo(target, source, fitted))[judged])
-    return bool(gains.sum() > _LEAST_GAIN_DB * gains.size)
+    return bool(gains.sum() > 0)
 
 
 def _cancelled(x: Array, times: Array, rate: int, paths: list[Path]) -> Array:

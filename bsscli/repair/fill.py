@@ -37,7 +37,7 @@ def filled(signal: Signal, found: Envelope, gaps: Array) -> tuple[Signal, Array]
     whole = replace(found, lows=found.lows * ~gaps.any(axis=0), highs=found.highs * ~gaps.any(axis=0))
     starts = whole.loudest(min(_STRETCHES, -(-signal.length // span)), span)
     known = np.hstack([stft.forward(padded(signal, at, at + span), padded=True) for at in starts])
-    complete = ~np.hstack([missing(at, span) for at in starts]).any(axis=0)
+    complete = np.hstack([missing(at, span) for at in starts]).sum(axis=0) == 0
     if complete.sum() < _FRAMES_FOR_EACH_TAP * len(_TAPS) * signal.channels:
         return signal, gaps
     levels = mean_power(known)

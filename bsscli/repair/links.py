@@ -41,12 +41,12 @@ class Survey:
         return bool(np.count_nonzero(np.abs(self.between(first, second).lags) < delays.ACOUSTIC_SECONDS) > 1)
 
 
-def groups(lags: Array) -> list[Array]:
-    """Sets of lags that the talkers of one room could give, the largest first. None has fewer than two."""
+def groups(lags: Array, fewest: int = 2) -> list[Array]:
+    """Sets of lags that the talkers of one room could give, the largest first."""
     near = np.abs(lags - lags[:, None]) < delays.ACOUSTIC_SECONDS
-    if not len(lags) or (best := near[near.sum(axis=1).argmax()]).sum() < 2:
+    if not len(lags) or (best := near[near.sum(axis=1).argmax()]).sum() < fewest:
         return []
-    return [lags[best], *groups(lags[~best])]
+    return [lags[best], *groups(lags[~best], fewest)]
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def repair(signal: Signal, numbers: Sequence[int], *, undistort: bool = False) -
     gaps = dropouts.find(clean, found)
     clean, paths = echo.remove(clean, found, survey)
     clean, left = filled(clean, found, gaps)
-    account = Account(numbers, rate, broken, spikes, chosen, clocks, paths, gaps @ found.sizes, left.any(axis=1))
+    account = Account(numbers, rate, broken, spikes, chosen, clocks, paths, gaps @ found.sizes, left @ found.sizes)
 
     def withheld(signal: Signal) -> Signal:
         return dropouts.Withholding(signal, left, found.cell) if left.any() else signal

@@ -62,7 +62,7 @@ def _follow(pair: Signal) -> tuple[Array, ...]:
     for at in range(0, len(starts), _PROBES):
         move = round(lag * pair.rate)
         moved = Stacked(Picked(pair, [0]), [Window(Picked(pair, [1]), move, move + pair.length)])
-        seen = delays.probe(moved, starts[at : at + _PROBES], span, reach)
+        seen = delays.probe(moved, starts[at : at + _PROBES], span, reach, exact=True)
         lags, both = seen.lags + move / pair.rate, delays.Sightings.joined([*recent, seen])
         alike = both.alike()[:, len(both) - len(seen) :]
         early, late = np.nonzero(alike & (np.cumsum(alike[::-1], axis=0)[::-1] <= _PARTNERS))

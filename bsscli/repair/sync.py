@@ -46,8 +46,7 @@ def _slip(seen: delays.Sightings) -> float:
 def _compared(pair: Signal, found: Envelope, seen: delays.Sightings, may_lose: bool) -> tuple[Clock, Clock]:
     """The clocks of two channels. Unless the first `may_lose` buffers, all is put down to the second."""
     trend, both = drift.Trend.of(seen), (Clock(), Clock())
-    plain = trend is None or trend.straight
-    if not plain and (jumps := steps.find(pair)):
+    if trend and not trend.straight and (jumps := steps.find(pair)):
         lost, other = _shared_out(pair, jumps, may_lose)
         pair = retimed(pair, both := (Clock(steps=lost), Clock(steps=other)))
         seen = Survey(pair, found).between(0, 1)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from bsscli.dsp.signal import InMemory
 from bsscli.repair.clock import Clock
+from bsscli.repair.recording import repair
 from tests.recordings import drifted, heard, responses, talk
 from tests.repair.calls import close_mics, repaired
 from tests.shared import RATE, error_db
@@ -37,6 +38,13 @@ def test_dropped_buffers_are_steps_of_the_channel_that_lost_them(count, channel)
     np.testing.assert_array_equal(on_axis(clean)[1 - channel], X[1 - channel, : -RATE // 2])
     back = clean.clocks[channel].to_own(clean.recording)
     np.testing.assert_array_equal(back.read(0, back.length)[channel], x[channel])
+
+
+@pytest.mark.parametrize("count", [441, 512])
+def test_steps_are_exact_at_48_khz(count):
+    x = soxr.resample(X.T, RATE, 3 * RATE).T
+    clean = repair(InMemory(np.array([x[0], dropped(x[1], count, 3 * PLACES)]), 3 * RATE), [1, 2])
+    assert [lost for _, lost in clean.clocks[1].steps] == [count] * 3
 
 
 def test_steps_on_top_of_a_drift():

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tracemalloc
 from dataclasses import dataclass
 
@@ -9,7 +11,7 @@ from bsscli.dsp.signal import InMemory
 from bsscli.errors import InputError
 from bsscli.repair.recording import repair
 from tests.recordings import drifted, heard, responses, room, talk
-from tests.shared import RATE, error_db
+from tests.shared import RATE, ROOT, SAMPLES, error_db
 
 X = room()
 N = X.shape[1]
@@ -142,6 +144,12 @@ def test_panned_source_keeps_one_channel():
     assert clean.expansion[1, 0] / clean.expansion[0, 0] == pytest.approx(3, 1e-3) and clean.channels == 1
 
 
+def test_a_steady_distorted_instrument_is_no_hiss():
+    pitches = np.repeat(np.random.default_rng(0).uniform(0.03, 0.06, 20), N // 20)
+    chords = np.tanh(5 * (np.sin(np.cumsum(pitches)) + np.sin(np.cumsum(1.5 * pitches)))) + 0.5 * NOISE
+    assert not prepared(np.vstack([X, chords / 20]))[0].warnings
+
+
 def test_real_channels_stay():
     x = room(3)
     notes = np.sin(np.cumsum(np.repeat(np.random.default_rng(0).uniform(0.1, 2, 24), N // 24))) / 9
@@ -222,3 +230,21 @@ def test_memory_does_not_grow_with_length():
         return most
 
     assert peak(300) < 1.25 * peak(100)
+
+
+def test_no_repair_fires_on_the_samples_and_none_imports_scipy():
+    code = """
+import sys
+from bsscli.repair.assemble import open_input
+from bsscli.repair.distortion import saturation
+from bsscli.repair.distortion.bursts import Bursts
+from bsscli.repair.recording import repair
+for path in sys.argv[1:]:
+    with open_input([path]) as recording:
+        clean = repair(recording, recording.numbers, undistort=True)
+        assert not clean.warnings, clean.warnings
+        x = clean.read(0, clean.length)
+saturation.fit_curves(Bursts(x, clean.rate, False, 9000))  # as a false alarm does
+assert "scipy" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code, *SAMPLES.glob("mixtures/*/mixture.flac")], check=True, cwd=ROOT)
