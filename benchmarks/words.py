@@ -21,7 +21,7 @@ from benchmarks.corpus import SPEECH_RATE, parser_with_corpus
 from benchmarks.families import FAMILIES, SEEDS, si_sdr
 from benchmarks.report import print_header, print_row, run_bsscli
 from bsscli.audio.read import load
-from bsscli.audio.rttm import TURNS, Turn, read_turns
+from bsscli.audio.rttm import Turn
 from bsscli.audio.write import save
 from bsscli.simulate.scene import Scene
 
@@ -83,14 +83,14 @@ def named(tracks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def separated(scene: Scene, true_turns: bool) -> list[Segment]:
-    """The command line's tracks, cut at its own turns."""
+    """The command line's segments, or its tracks cut at the true turns."""
     with tempfile.TemporaryDirectory() as name:
         save(Path(name, "meeting.wav"), scene.mixture, scene.rate)
-        run_bsscli(Path(name), "separate", "meeting.wav")
+        run_bsscli(Path(name), "separate", "meeting.wav", "--segments")
         result = Path(name, "separated/meeting")
         tracks = {path.stem: load(path)[0][0] for path in result.glob("source_*.wav")}
         if not true_turns:
-            return cut(tracks, read_turns(result / TURNS))
+            return [(path.stem.partition("_")[2], load(path)[0][0]) for path in sorted(result.glob("segments/*"))]
     found = np.stack(list(tracks.values()))
     likeness = np.max([si_sdr(heard, found) for heard in scene.references.swapaxes(0, 1)], axis=0)
     pairs = zip(*linear_sum_assignment(likeness, maximize=True), strict=True)

@@ -39,6 +39,20 @@ def document(path: Path, kind: str) -> Iterator[dict[str, Any]]:
             raise InputError(f"not a {kind} of bsscli: {error}") from None
 
 
+def read_text(path: Path, kind: str, most: int) -> str:
+    """A file of at most so many bytes, as an editor or a spreadsheet saves it."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(most + 1)
+        if len(data) > most:
+            raise InputError(f"{kind} can have at most {most >> 20} MiB; give only this recording's lines")
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(f"cannot read it as {kind}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"this is not text in UTF-8 or UTF-16; give {kind}, saved as one of those") from None
+
+
 def number(value: Any) -> float:
     if type(value) not in (int, float) or not math.isfinite(value):
         raise ValueError(f"{json.dumps(value)} stands where a number belongs")

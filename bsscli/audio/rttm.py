@@ -1,12 +1,12 @@
 """Who is active when, as NIST's RTTM."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from bsscli.audio.documents import read_text
 from bsscli.audio.recording import naming
 from bsscli.errors import InputError
 
@@ -35,37 +35,25 @@ def as_rttm(turns: Iterable[Turn], recording: str) -> str:
     )
 
 
-def read_turns(path: Path, names: Sequence[str] = ()) -> list[Turn]:
+def read_turns(path: Path, names: Sequence[str] = (), *, by_name: bool = False) -> list[Turn]:
     """The turns in order of time, as they stand: a speaker's may overlap, and a name is any text.
 
-    Of a file with several recordings, they are those of the first of `names` that it holds.
+    Of a file with several recordings, they are those of the first of `names` that it holds. With `by_name`, that goes
+    for a file with one too.
     """
     with naming(path):
         recordings: dict[str, list[Turn]] = defaultdict(list)
-        for number, line in enumerate(_text(path).splitlines(), 1):
+        for number, line in enumerate(read_text(path, "an RTTM file", MAX_BYTES).splitlines(), 1):
             # Only tabs let a name hold a space. Files that were joined have a byte-order mark in their middle.
             parts = line.replace("\ufeff", "").split("\t" if line.strip().count("\t") >= 7 else None)
             fields = [part.strip() for part in parts if part.strip()]
             if fields and not _OTHER_RECORDS.fullmatch(fields[0]):
                 turn = _turn(fields, number)
                 recordings[fields[1]].append(turn)
-        turns = [turn for turn in _chosen(recordings, names) if turn.end > turn.start]
+        turns = [turn for turn in _chosen(recordings, names, by_name) if turn.end > turn.start]
         if len({turn.speaker for turn in turns}) > MAX_SPEAKERS:
             raise InputError(f"a recording can have at most {MAX_SPEAKERS} speakers")
     return sorted(turns, key=lambda turn: (turn.start, turn.speaker, turn.end))
-
-
-def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"RTTM can have at most {MAX_BYTES >> 20} MiB; give only this recording's lines")
-        return data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise InputError(f"cannot read the turns: {error.strerror}") from None
-    except UnicodeError:
-        raise InputError("this is not text in UTF-8 or UTF-16; give an RTTM file, saved as one of those") from None
 
 
 def _turn(fields: list[str], line: int) -> Turn:
@@ -83,8 +71,8 @@ def _turn(fields: list[str], line: int) -> Turn:
     return Turn(fields[7], float(fields[3]), float(fields[3]) + float(fields[4]))
 
 
-def _chosen(recordings: dict[str, list[Turn]], names: Sequence[str]) -> list[Turn]:
-    if len(recordings) < 2:
+def _chosen(recordings: dict[str, list[Turn]], names: Sequence[str], by_name: bool) -> list[Turn]:
+    if len(recordings) < 2 - by_name:
         return next(iter(recordings.values()), [])
     for name in names:
         for spelling in (name, _word(name)):
@@ -92,6 +80,10 @@ def _chosen(recordings: dict[str, list[Turn]], names: Sequence[str]) -> list[Tur
                 return recordings[spelling]
     some = ", ".join(list(recordings)[:3])
     wanted = f"none is named {' or '.join(dict.fromkeys(names))}" if names else "only one is wanted"
+    if len(recordings) == 1:
+        raise InputError(
+            f"it holds the turns of {some}, and none of {names[0]}; name each line's recording in its second field"
+        )
     raise InputError(f"it holds {len(recordings)} recordings, such as {some}, and {wanted}; keep the lines of one")
 
 

@@ -54,7 +54,7 @@ class Writer:
         self.rate, self.channels, self.length, self.time_reference = rate, channels, length, time_reference
         self.subtype, self.warnings = _subtype(bits or 24, is_float), list[str]()
         kind = "MP3" if mp3 else "FLAC" if flac else "WAV"
-        if lack := _mp3_lacks(rate, channels) if mp3 else flac and _flac_lacks(self.subtype, rate, channels):
+        if lack := lacks(kind, self.subtype, rate, channels):
             self.warnings.append(f"written as WAV, because {kind} cannot hold {lack}")
             kind = "WAV"
         self.subtype, self._written = _MP3 if kind == "MP3" else self.subtype, 0
@@ -153,6 +153,13 @@ def _subtype(bits: int, is_float: bool) -> str:
     if bits > 32:
         return "DOUBLE"
     return "FLOAT" if is_float else f"PCM_{max(16, -(-bits // 8) * 8)}"
+
+
+def lacks(kind: str, subtype: str, rate: int, channels: int) -> str | None:
+    """What WAV, FLAC or MP3 cannot hold of this."""
+    if kind == "FLAC":
+        return _flac_lacks(subtype, rate, channels)
+    return _mp3_lacks(rate, channels) if kind == "MP3" else None
 
 
 def _flac_lacks(subtype: str, rate: int, channels: int) -> str | None:

@@ -1,17 +1,20 @@
 """Doing a job. It runs the same here, in a worker or on a cluster."""
 
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from bsscli.batch.job import REPORT, Done, Job, failed
+from bsscli.batch.job import REPORT, STDOUT, Done, Job, failed
 from bsscli.errors import BsscliError
 from bsscli.results import interrupts, outdated
 from bsscli.results.folder import read_record, recover, staged, write_json
 
 if TYPE_CHECKING:
+    from bsscli.audio.rttm import Turn
+    from bsscli.pipeline.report import Report
+    from bsscli.repair.parts import Assembled
     from bsscli.scoring.layout import Truth
 
 
@@ -19,7 +22,7 @@ def attempt(job: Job, progress: Callable[[str, float], None] = lambda stage, sha
     """Do a job. Only an interrupt escapes, so that one bad file does not stop the rest."""
     notes: list[str] = []
     try:
-        done = _do(job, progress, notes)
+        done = _one_file(job, progress) if job.one_file else _do(job, progress, notes)
     except Exception as error:
         done = failed(_cause(error, job), error.exit_status if isinstance(error, BsscliError) else 1)
     return done._replace(notes=notes)
@@ -38,11 +41,11 @@ def _cause(error: Exception, job: Job) -> str:
 
 
 def _do(job: Job, progress: Callable[[str, float], None], notes: list[str]) -> Done:
-    from bsscli.batch import earlier
+    from bsscli.batch import earlier, given
 
-    truth = job.truth()
+    truth, turns = job.truth(), given.turns_of(job)
     references = truth.files if truth else []
-    request = earlier.fingerprint(job, references)
+    request = earlier.fingerprint(job, references, turns)
     recover(job.folder, REPORT, notes)
     if job.existing != "overwrite" and (report := read_record(job.folder / REPORT)):
         # Under "refuse" there was no result when the run began, so a current one is that of a worker since lost.
@@ -50,19 +53,24 @@ def _do(job: Job, progress: Callable[[str, float], None], notes: list[str]) -> D
             return Done("kept" if job.existing == "resume" else "separated", report)
         earlier.check_same_recording(job, report, request)
 
-    inputs = [*job.paths, *references, *job.needed]
+    inputs = [*job.inputs, *references]
     with staged(job.folder, REPORT, overwrite=job.existing != "refuse", inputs=inputs, notes=notes) as folder:
-        write_json(folder / REPORT, _produce(job, truth, folder, progress) | {"request": request})
+        write_json(folder / REPORT, _produce(job, truth, turns, folder, progress) | {"request": request})
         outdated.retire(job.folder)
     report = read_record(job.folder / REPORT) or {}
     return Done("separated", report, report.get("error"), int("error" in report))
 
 
-def _produce(job: Job, truth: "Truth | None", folder: Path, progress: Callable[[str, float], None]) -> dict[str, Any]:
+def _produce(
+    job: Job,
+    truth: "Truth | None",
+    turns: "Sequence[Turn] | None",
+    folder: Path,
+    progress: Callable[[str, float], None],
+) -> dict[str, Any]:
     """Write the result's files into `folder`, and return its report."""
-    from bsscli.audio.recording import naming
-    from bsscli.batch.earlier import input_names
-    from bsscli.repair.assemble import open_input
+    from bsscli.batch import given
+    from bsscli.results.encoding import Encoding
     from bsscli.results.write import write_tracks
 
     request, lacks = job.request, dict[str, str]()
@@ -76,22 +84,10 @@ def _produce(job: Job, truth: "Truth | None", folder: Path, progress: Callable[[
         except Exception as error:
             lacks.setdefault("error", f"{_cause(error, job)} (the tracks are written, but without {what})")
 
-    paths = [str(path) for path in job.paths]
-    with (
-        naming(paths[0]),
-        open_input(
-            paths,
-            tracks=request.tracks,
-            align=request.align,
-            join=request.join,
-            channels=request.channels,
-            start=request.start,
-            duration=request.duration,
-        ) as recording,
-    ):
-        report = write_tracks(recording, request.settings, folder, request.flac, progress)
-        facts = {"files": input_names(job), "start_seconds": request.start}
-        report["input"] = facts | recording.facts | report["input"]
+    with given.opened(job, turns) as (recording, settings):
+        encoding = Encoding.of(recording, request.flac, request.mp3)
+        report = write_tracks(recording, settings, folder, encoding, request.segments, progress)
+        _add_input(report, job, recording)
         if truth:
             from bsscli.scoring.results import add_scores
 
@@ -105,3 +101,24 @@ def _produce(job: Job, truth: "Truth | None", folder: Path, progress: Callable[[
                 shown = Scope([*job.paths, job.references]).document(report)
                 write_result_page(folder, shown, recording, Path(job.name).name, job.place)
     return {**report, **lacks}
+
+
+def _one_file(job: Job, progress: Callable[[str, float], None]) -> Done:
+    from bsscli.batch import given
+    from bsscli.batch.outlet import outlet
+    from bsscli.results.encoding import Encoding
+    from bsscli.results.one_file import write_one_file
+
+    name = "stdout" if job.out == STDOUT else job.out.name
+    with outlet(job) as stream, given.opened(job, given.turns_of(job)) as (recording, settings):
+        encoding = Encoding.of(recording, job.request.flac, job.request.mp3)
+        report = write_one_file(recording, settings, stream, name, encoding, progress)
+        _add_input(report, job, recording)
+    return Done("separated", {**report})
+
+
+def _add_input(report: "Report", job: Job, recording: "Assembled") -> None:
+    from bsscli.batch.earlier import input_names
+
+    facts = {"files": input_names(job), "start_seconds": job.request.start}
+    report["input"] = facts | recording.facts | report["input"]

@@ -1,5 +1,6 @@
 """Judging an earlier result: whether it answers this job, is whole, and may be replaced."""
 
+import hashlib
 import json
 import os
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 from bsscli.audio.documents import seen_from
 from bsscli.audio.read import open_audio
+from bsscli.audio.rttm import Turn
 from bsscli.batch.job import STDIN, Job, Request
 from bsscli.errors import OutputError
 from bsscli.pipeline.settings import Settings
@@ -17,12 +19,17 @@ from bsscli.results import edits
 _MALFORMED = (LookupError, TypeError, ValueError)  # a report can be edited into anything; InputError is among these
 
 
-def fingerprint(job: Job, references: Sequence[Path]) -> dict[str, Any]:
+def fingerprint(job: Job, references: Sequence[Path], turns: Sequence[Turn] | None) -> dict[str, Any]:
     """All that a result depends on. Inputs count by content, so copying or touching them changes nothing."""
-    return _options(job.request) | {
-        "input_sha256": [None if path == STDIN else edits.digest(path) for path in job.paths],
-        "references_sha256": [edits.digest(path) for path in references],
-    }
+    given = {} if turns is None else {"turns_sha256": hashlib.sha256(json.dumps(turns).encode()).hexdigest()}
+    return (
+        _options(job.request)
+        | given
+        | {
+            "input_sha256": [None if path == STDIN else edits.digest(path) for path in job.paths],
+            "references_sha256": [edits.digest(path) for path in references],
+        }
+    )
 
 
 def _options(request: Request) -> dict[str, Any]:

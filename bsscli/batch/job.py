@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from bsscli.audio.positions import Positions
 from bsscli.pipeline.settings import Settings
 
 if TYPE_CHECKING:
     from bsscli.scoring.layout import Truth
 
 REPORT = "report.json"
-STDIN = Path("-")
+STDIN = STDOUT = Path("-")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Request:
     flac: bool = False
     html: bool = False
     align: bool = True
+    mp3: bool = False
+    segments: bool = False
+    array: Positions | None = None  # as given, which may be for more channels than are picked
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,19 @@ class Job:
     existing: Literal["refuse", "resume", "overwrite"] = "refuse"  # what to do about an earlier result
     place: Path = Path()  # of the result under `out`, and of its references in a mirrored tree
     needed: tuple[Path, ...] = ()  # files of the earlier result that other jobs read
+    turns: Path | None = None
+    array: Path | None = None  # the file that the request's array came from
+    one_file: bool = False  # `out` is an audio file or standard output
+    among_others: bool = False  # in a batch
 
     @property
     def folder(self) -> Path:
-        return self.out / self.place
+        return self.out.parent if self.one_file else self.out / self.place
+
+    @property
+    def inputs(self) -> list[Path]:
+        """What must not be replaced, but for the references."""
+        return [*self.paths, *self.needed, *filter(None, [self.turns, self.array])]
 
     @property
     def name(self) -> str:
@@ -56,9 +69,11 @@ class Job:
 
     def absolute(self) -> "Job":
         """The job for a worker whose working directory is another."""
-        references = self.references and self.references.absolute()
+        references, turns, array = (path and path.absolute() for path in (self.references, self.turns, self.array))
         paths, needed = (tuple(path.absolute() for path in group) for group in (self.paths, self.needed))
-        return replace(self, paths=paths, out=self.out.absolute(), references=references, needed=needed)
+        return replace(
+            self, paths=paths, out=self.out.absolute(), references=references, needed=needed, turns=turns, array=array
+        )
 
 
 class Done(NamedTuple):

@@ -17,7 +17,10 @@ from bsscli.results.folder import files_of, identity, real_path
 from bsscli.results.outdated import EVALUATION, INDEX, SUMMARY
 
 # A file with one of these suffixes was meant as a recording: if it cannot be read, that is a failure to report.
-_RECORDING = re.compile(r"\.(wave?|bwf|w64|rf64|flac|aif[fc]?|caf|ogg|opus|mp3|m4a|aac|wma|mp4|mov|mkv|webm)", re.I)
+_RECORDING = re.compile(
+    r"\.(wave?|bwf|w64|rf64|flac|aif[fc]?|caf|ogg|opus|mp3|m4a|aac|wma|mka|amr|wv|mp4|mov|mkv|webm|avi|mxf|mts|3gp)",
+    re.I,
+)
 _RESERVED = (SUMMARY, INDEX, EVALUATION, REPORT)  # no result's folder may take the place of one of these files
 
 
@@ -36,9 +39,11 @@ def split(whole: Job) -> list[Job]:
     barred = {real_path(whole.out), *filter(None, [references])}
     found = [(file, _free(name)) for path in whole.paths for file, name in _named(path, barred, references)]
     if is_batch(whole):
-        jobs = [replace(whole, paths=(path,), place=name) for path, name in found]
+        jobs = [replace(whole, paths=(path,), place=name, among_others=len(found) > 1) for path, name in found]
     else:
         jobs = [replace(whole, paths=tuple(path for path, _ in found), place=Path(found[0][1].name))]
+    if whole.one_file:
+        return jobs
     _refuse_shared_folders(jobs)
     if whole.existing == "refuse":
         _refuse_earlier_results(jobs)
@@ -87,8 +92,8 @@ def _search(folder: Path, barred: set[Path], references: Path | None) -> Iterato
 def _no_recordings(folder: Path, entries: list[Path], references: Path | None) -> set[Path]:
     """A result's files go with their folders, such as segments/, and with what was set aside."""
     names = [Path(name).parts[0] for name in files_of(folder / REPORT)]
-    names += [path.name for path in entries if ASIDE.fullmatch(path.name)] if names else []
     names += ["references", "responses"] if folder / "scene.json" in entries else []
+    names += [path.name for path in entries if ASIDE.fullmatch(path.name)] if names else []
     if references and folder.resolve().is_relative_to(references):
         from bsscli.scoring.layout import references_in
 

@@ -4,7 +4,9 @@ import io
 import json
 import logging
 import os
+import shutil
 import sys
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,19 +65,42 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Columns of numbers are set right, floats with two decimals, None as a dash. Only a terminal wraps lines."""
     if is_quiet():
         return
+    titles, cells = list(map(visible, header)), [[_cell(value) for value in row] for row in rows]
+    columns = list(zip(titles, *cells, strict=True))
+    right = [
+        all(c.lstrip("+-").replace(".", "", 1).isdigit() for c in column[1:] if c not in "-") for column in columns
+    ]
+    widths = [max(map(_width, column)) for column in columns]
+    if sys.stdout.isatty() and sum(widths) + 2 * (len(widths) - 1) > shutil.get_terminal_size().columns:
+        _wrapped(titles, cells, right)
+        return
+    for row in [titles, *cells]:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        line = "  ".join(
+            gap + cell if r else cell + gap for cell, gap, r in zip(row, gaps, right, strict=True)
+        ).rstrip()
+        print(click.style(line, bold=True) if row is titles and coloured(sys.stdout) else line)
+    sys.stdout.flush()
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells."""
+    return sum(
+        1 + (unicodedata.east_asian_width(c) in "WF") for c in text if unicodedata.category(c) not in ("Mn", "Cf")
+    )
+
+
+def _wrapped(titles: list[str], cells: list[list[str]], right: list[bool]) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    cells = [[_cell(value) for value in row] for row in rows]
     grid = Table(box=None, pad_edge=False)
-    for index, title in enumerate(header):
-        numeric = all(row[index].lstrip("+-").replace(".", "", 1).isdigit() for row in cells if row[index] not in "-")
-        grid.add_column(Text(visible(title)), justify="right" if numeric else "left", overflow="fold")
+    for title, numeric in zip(titles, right, strict=True):
+        grid.add_column(Text(title), justify="right" if numeric else "left", overflow="fold")
     for row in cells:
         grid.add_row(*map(Text, row))
-    width = None if sys.stdout.isatty() else 100_000
-    screen = Console(width=width, color_system="auto" if coloured(sys.stdout) else None)
+    screen = Console(color_system="auto" if coloured(sys.stdout) else None)
     with screen.capture() as captured:
         screen.print(grid)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()), flush=True)

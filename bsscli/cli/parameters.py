@@ -1,11 +1,15 @@
 """Reading the values of options."""
 
 import math
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import click
+
+_RANGE = re.compile(r"\s*(\d{1,4})\s*(?:-\s*(\d{1,4})\s*)?")
+_CLOCK = re.compile(r"((?P<hours>\d{1,6}):(?=[0-5]?\d:))?(?P<minutes>\d{1,6}):(?P<seconds>[0-5]\d(\.\d*)?)")
 
 
 class _Path(click.Path):
@@ -51,15 +55,37 @@ def sources(ctx: click.Context, param: click.Parameter, value: str) -> int | tup
 def channels(ctx: click.Context, param: click.Parameter, value: str | None) -> tuple[int, ...] | None:
     if value is None:
         return None
-    parts = [part.strip() for part in value.split(",")]
-    if not all(map(_is_count, parts)) or len(set(map(int, parts))) < max(len(parts), 2):
-        raise click.BadParameter(f"give two or more different channels, counted from 1, such as 1,2,4, not {value!r}.")
-    return tuple(map(int, parts))
+    ranges = [_RANGE.fullmatch(part) for part in value.split(",")]
+    ends = [(int(found[1]), int(found[2] or found[1])) for found in ranges if found]
+    numbers = [number for first, last in ends for number in range(first, last + 1)]
+    if not all(ranges) or not all(0 < a <= b for a, b in ends) or len(set(numbers)) < max(len(numbers), 2):
+        raise click.BadParameter(
+            f"give two or more different channels, counted from 1, such as 1,2,4 or 1-4, not {value!r}."
+        )
+    return tuple(numbers)
 
 
 def seconds(ctx: click.Context, param: click.Parameter, value: float | None) -> float | None:
     if value is not None and not 0 <= value < math.inf:
         raise click.BadParameter(f"give a number of seconds that is not negative, not {value}.")
+    return value
+
+
+def time(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
+    """Seconds, or a clock's M:SS or H:MM:SS."""
+    if value is None:
+        return None
+    if clock := _CLOCK.fullmatch(value.strip()):
+        return 3600 * int(clock["hours"] or 0) + 60 * int(clock["minutes"]) + float(clock["seconds"])
+    try:
+        return seconds(ctx, param, float(value))
+    except ValueError:
+        raise click.BadParameter(f"give seconds, or a time such as 1:30 or 1:02:30.5, not {value!r}.") from None
+
+
+def share(ctx: click.Context, param: click.Parameter, value: float) -> float:
+    if not 0 <= value <= 1:
+        raise click.BadParameter(f"give a number from 0 to 1, not {value:g}.")
     return value
 
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bsscli.analysis.directions import Directions
 from bsscli.arrays import Array
 from bsscli.bss.model import Model, best_channels
 from bsscli.errors import InputError
+from bsscli.pipeline.bleed import Bleed
 from bsscli.pipeline.settings import Settings
 from bsscli.repair.recording import Repaired
 
@@ -19,6 +21,10 @@ def check_request(settings: Settings, recording: Repaired) -> None:
             )
         if not recording.expansion[mic].any():
             raise InputError(f"channel {recording.numbers[mic]} holds no usable sound; choose another microphone")
+    if settings.array and len(settings.array) != len(recording.numbers):
+        raise InputError(
+            f"the array has {len(settings.array)} microphones, and the recording {len(recording.numbers)} channels"
+        )
     if recording.channels == 1 and settings.bounds and (least := settings.bounds[0]) > 1:
         raise InputError(
             f"all its sound comes from one place, so {least} sources cannot be told apart; "
@@ -34,6 +40,7 @@ class Block:
     residual: Array | None  # (channel, sample)
     heard: Array  # (source, sample): each at its reference microphone, at the level of the repaired recording
     mixture: Array  # (source, sample): the repaired recording there
+    own: Array | None  # for per_mic, (kept channel, sample): what belongs to each, at that level
 
 
 @dataclass(frozen=True)
@@ -43,28 +50,43 @@ class Microphones:
     powers: Array  # (source, kept channel)
     references: Array  # (source,): channels of the recording
     wanted: Array  # the kept channels at which images are needed
+    bleed: Bleed | None  # for per_mic
+    directions: Directions | None  # for an array
 
     @classmethod
     def chosen(cls, model: Model, recording: Repaired, settings: Settings) -> "Microphones":
         powers, mic, kept = model.powers(), settings.mic, recording.kept
         rising = np.argsort(np.take(recording.numbers, kept))  # the lowest number wins, however they were picked
         best = np.take(kept, rising[best_channels(powers[:, rising])])
+        bleed = Bleed.of(recording, powers) if settings.per_mic else None
+        best = bleed.homes if bleed else best
         references = best if isinstance(mic, str) else np.full(len(powers), mic)
         wanted = np.flatnonzero(recording.expansion[references].any(axis=0))  # a set-aside one is made of others
-        return cls(
-            recording,
-            settings,
-            powers,
-            references,
-            np.arange(len(kept)) if mic == "all" or settings.residual else wanted,
+        wanted = np.arange(len(kept)) if mic == "all" or settings.residual or bleed else wanted
+        directions = (
+            Directions(np.array(settings.array)[_in_step(recording)], recording.rate) if settings.array else None
         )
+        return cls(recording, settings, powers, references, wanted, bleed, directions)
 
     def block(self, images: Array, start: int) -> Block:
         """From images (source, wanted, sample) that begin at the sample `start`."""
         recording, expansion = self.recording, self.recording.expansion[:, self.wanted].astype(np.float32)
         images = recording.completed(images, self.wanted, self.powers, start)
         heard = (expansion[self.references, None] @ images)[:, 0]
-        mixture = expansion[self.references] @ recording.read(start, start + images.shape[-1])[self.wanted]
+        mixture = expansion[self.references] @ recording.read(start, stop := start + images.shape[-1])[self.wanted]
         residual = recording.residual(expansion @ images.sum(axis=0), start) if self.settings.residual else None
-        sources = expansion @ images if self.settings.mic == "all" else heard[:, None]
-        return Block(recording.restore(sources), residual, heard, mixture)
+        sources = recording.restore(expansion @ images if self.settings.mic == "all" else heard[:, None])
+        if self.directions:
+            self.directions.add(
+                recording.read(start, stop)[np.isin(recording.kept, _in_step(recording))], heard, mixture
+            )
+        if (gain := self.settings.remainder) and not self.bleed:
+            x = recording.recording.read(start, stop)
+            sources = (1 - gain) * sources + gain * (x if self.settings.mic == "all" else x[self.references, None])
+        return Block(sources, residual, heard, mixture, self.bleed.own(images) if self.bleed else None)
+
+
+def _in_step(recording: Repaired) -> list[int]:
+    """The kept channels that share the commonest clock. The others' delays were lost when they were lined up."""
+    clocks = [recording.clocks[c] for c in recording.kept]
+    return [c for c in recording.kept if recording.clocks[c] == max(clocks, key=clocks.count)]

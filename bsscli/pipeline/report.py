@@ -8,16 +8,24 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 
 import bsscli
+from bsscli.analysis.directions import Directions, line_of
 from bsscli.analysis.recording import Analysis
 from bsscli.analysis.turns import Span
 from bsscli.arrays import decibels, unit
 from bsscli.audio.documents import FORMAT
 from bsscli.audio.rttm import Turn
+from bsscli.pipeline import speakers
+from bsscli.pipeline.bleed import Bleed
 from bsscli.pipeline.confidence import Judge, Verdict
 from bsscli.pipeline.microphones import Microphones
 from bsscli.pipeline.settings import Settings
 from bsscli.recipes.auto import Choice
 from bsscli.repair.recording import Repaired
+
+_NO_BLEED = (
+    "no microphone was found to hold another's source, so only steady noise was lowered; "
+    "unless each source has a microphone close to it, leave out --per-mic"
+)
 
 
 class Source(Verdict):
@@ -25,6 +33,9 @@ class Source(Verdict):
     mic: int
     level_db: float
     active_seconds: float
+    speaker: NotRequired[str | None]
+    azimuth_degrees: NotRequired[float | None]
+    channel: NotRequired[int]
     subtype: NotRequired[str]
     scores: NotRequired[dict[str, Any]]
 
@@ -45,6 +56,7 @@ class Report(TypedDict):
     sources: list[Source]
     timing: dict[str, float]
     residual: NotRequired[dict[str, str]]
+    microphones: NotRequired[list[dict[str, Any]]]
     scores: NotRequired[dict[str, float | None]]
 
 
@@ -53,14 +65,17 @@ class Outcome:
     report: Report
     order: list[int]  # source k of the report is row order[k] of the blocks; only the last block settles it
     spans: list[list[Span]]  # of each source of the report
+    doubts: list[list[str]]  # of each too: warnings, which lack the name of its file
+    bleed: Bleed | None
 
     def named(self, files: Sequence[str]) -> list[Turn]:
         """Put the sources' files in the report, and each doubt among its warnings. Gives the turns, by those names."""
-        for source, file in zip(self.report["sources"], files, strict=True):
-            source["file"] = file
-            if source["doubt"]:
-                self.report["warnings"].append(f"{file}: {source['doubt']}")
-        turns = [Turn(PurePath(file).stem, *span) for file, own in zip(files, self.spans, strict=True) for span in own]
+        spans: dict[str, list[Span]] = {}
+        for source, file, own, doubts in zip(self.report["sources"], files, self.spans, self.doubts, strict=True):
+            source["file"], place = file, f", channel {source['channel']}" if "channel" in source else ""
+            self.report["warnings"] += [f"{file}{place}: {doubt}" for doubt in doubts]
+            spans.setdefault(PurePath(file).stem, []).extend(own)
+        turns = [Turn(stem, *span) for stem, own in spans.items() for span in speakers.united(own)]
         return sorted(turns, key=lambda turn: (turn.start, turn.speaker))
 
 
@@ -110,4 +125,37 @@ def outcome(
     )
     if choice.mixing is not None:
         report["mixing_matrix"] = unit(recording.expansion @ choice.mixing)[:, order].tolist()
-    return Outcome(report, order, [spans[k] for k in order])
+    doubts = [[source["doubt"]] if source["doubt"] else [] for source in report["sources"]]
+    result = Outcome(report, order, [spans[k] for k in order], doubts, mics.bleed)
+    if settings.turns:
+        _add_speakers(result, settings.turns)
+    if settings.array and mics.directions:
+        report["input"]["array"] = [list(position) for position in settings.array]
+        _add_directions(result, mics.directions)
+    if mics.bleed and not mics.bleed.couplings.any() and len(order) > 1:
+        report["warnings"].append(_NO_BLEED)
+    return result
+
+
+def _add_speakers(result: Outcome, turns: Sequence[Turn]) -> None:
+    names, sure = speakers.matched(result.spans, turns)
+    for k, (source, stem) in enumerate(zip(result.report["sources"], speakers.stems(names), strict=True)):
+        source["speaker"], source["file"] = names[k], f"{stem}.wav"
+        if names[k] is not None and not sure[k]:
+            result.doubts[k].append(f"It may not be {names[k]}, whose given turns do not single it out; listen to it.")
+
+
+def _add_directions(result: Outcome, directions: Directions) -> None:
+    azimuths, warnings = directions.azimuths(), result.report["warnings"]
+    for source, k in zip(result.report["sources"], result.order, strict=True):
+        source["azimuth_degrees"] = azimuths[k]
+    if (line := line_of(directions.positions)) is not None:
+        warnings.append(
+            f"a linear array cannot tell front from back: azimuths are given from {line % 360:g} to {line + 180:g} "
+            "degrees, and each source may be at its mirror image across the array's line"
+        )
+    if lost := azimuths.count(None):
+        warnings.append(
+            f"no one direction fits {lost} of {len(azimuths)} sources; unless they move, are overhead or sound from "
+            "all round, check the array's positions and their order"
+        )

@@ -1,13 +1,15 @@
 """What the user asked for, checked before any recording is opened."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from bsscli import limits
+from bsscli.audio.positions import Positions, as_positions
 from bsscli.audio.rttm import Turn
-from bsscli.errors import UsageError
+from bsscli.errors import InputError, UsageError
 from bsscli.recipes import catalogue
 
 
@@ -22,6 +24,9 @@ class Settings:
     residual: bool = False
     options: Mapping[str, object] = field(default_factory=dict)  # the method's, typed or as text
     turns: Sequence[Turn] | None = None  # from elsewhere, in seconds from the start of the part that is separated
+    array: Positions | None = None  # of the channels given
+    limit: float | None = None  # dB by which what is unwanted is lowered at most
+    per_mic: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.method, str) and isinstance(self.domain, str)):
@@ -37,6 +42,22 @@ class Settings:
             raise UsageError(f"the seed must be a whole number of 0 or more, not {self.seed!r}")
         object.__setattr__(self, "mic", self.mic if named else int(self.mic))  # numpy's narrow integers overflow
         object.__setattr__(self, "seed", int(self.seed))
+        if self.array is not None:
+            object.__setattr__(self, "array", as_positions(self.array))
+        if self.limit is not None and not (_is_number(self.limit) and 0 <= self.limit < math.inf):
+            raise UsageError(f"the limit must be a number of dB from 0, such as 20, not {self.limit!r}")
+        if self.per_mic and (self.mic != "best" or self.dereverb):
+            raise UsageError(
+                "--per-mic gives each microphone as it heard its own sources, so not with --mic or --dereverb"
+            )
+        if self.turns is not None:
+            object.__setattr__(self, "turns", turns := _turns(self.turns))
+            object.__setattr__(self, "sources", _speakers(turns, self.bounds))
+
+    @property
+    def remainder(self) -> float:
+        """The gain of what is unwanted."""
+        return 0.0 if self.limit is None else 10 ** (-float(self.limit) / 20)
 
     @property
     def bounds(self) -> tuple[int, int] | None:
@@ -63,6 +84,32 @@ def _count(sources: Any) -> int | tuple[int, int] | None:
     if least > most:
         raise UsageError(f"give the least number of sources first: {most} to {least}")
     return least if least == most else (least, most)
+
+
+def _turns(given: Any) -> list[Turn]:
+    try:
+        turns = [Turn(str(speaker), float(start), float(end)) for speaker, start, end in given]
+    except (TypeError, ValueError):
+        turns = []
+    if not turns or not all(0 <= start < end < math.inf for _, start, end in turns):
+        raise UsageError(
+            "turns must be a list of (speaker, start, end), in seconds from 0, with each end after its start"
+        )
+    return turns
+
+
+def _speakers(turns: Sequence[Turn], bounds: tuple[int, int] | None) -> int:
+    count, (least, most) = len({turn.speaker for turn in turns}), bounds or (1, limits.MAX_SOURCES)
+    if not least <= count <= most:
+        remedy = (
+            "leave out the number of sources" if bounds else f"at most {most} can be separated; take a shorter part"
+        )
+        raise InputError(f"the turns have {count} speaker{'s' * (count > 1)}; {remedy}")
+    return count
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _within(value: object, low: int, high: int) -> bool:

@@ -42,7 +42,7 @@ def staged(
             names = _list_in_record(work / "new", record, hashed=notes is not None)
             if wrecked and notes is not None:  # its list of files is lost, so all that is in the way counts as its own
                 _refuse_inputs(folder, names, inputs)
-                notes += _set_aside(names, folder, folder, "the earlier report was damaged")
+                notes += _set_aside(names, folder, folder, f"the earlier {Path(record).stem} was damaged")
             moving = [name for name in names if name in old or _is_vacant(folder / name, work / "new" / name)]
             interrupts.check()
             _publish(work, real_path(folder), old, moving)
@@ -177,7 +177,7 @@ def _clear(work: Path, folder: Path, record: str, notes: list[str] | None) -> No
         (new / record).unlink()
     elif notes is not None and (earlier := read_record(old / record)):
         names = edits.changed(old, earlier)  # the record moves last, if at all, and so tells what is left to save
-        why = "the earlier report was edited" if record in names else "edited or damaged"
+        why = f"the earlier {Path(record).stem} was edited" if record in names else "edited or damaged"
         why = why if edits.HASHES in earlier else "the earlier result has no hashes to show that it is unedited"
         notes += _set_aside(names, old, folder, why)
     for part in (new, old):

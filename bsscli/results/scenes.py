@@ -1,5 +1,6 @@
 """Writing a scene's folder."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,11 +19,17 @@ def write_scene(
     """Call `make` with the settings and their opened files, and write its scene. Gives that and its scene.json."""
     paths = {key: list(settings[key]) for key in files.PATHS if settings.get(key)}
     inputs = [path for group in paths.values() for path in group]
-    with files.opened(settings) as ready, staged(output, files.RECORD, overwrite=overwrite, inputs=inputs) as folder:
+    notes: list[str] = []
+    with (
+        files.opened(settings) as ready,
+        staged(output, files.RECORD, overwrite=overwrite, inputs=inputs, notes=notes) as folder,
+    ):
         made = make(**{"rate": max(source.rate for source in ready["sources"])} | ready)
         files.write_truth(made, folder)
         description = files.describe(made, paths, output, __version__)
         write_json(folder / files.RECORD, description)
         if extra:
             extra(description, folder)
+    for note in notes:
+        logging.getLogger("bsscli").warning("%s: %s", output, note)
     return made, description

@@ -1,62 +1,90 @@
 """From a recording to the audio files of its result, block by block."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from bsscli.audio.read import Recording
-from bsscli.audio.recording import display_name
+from bsscli.audio.read import open_audio
+from bsscli.audio.recording import Recording, display_name
 from bsscli.audio.rttm import TURNS, as_rttm
 from bsscli.audio.write import Writer
+from bsscli.dsp.signal import Signal
 from bsscli.pipeline.microphones import Block
-from bsscli.pipeline.report import Report
+from bsscli.pipeline.report import Outcome, Report
 from bsscli.pipeline.run import Progress, run
 from bsscli.pipeline.settings import Settings
+from bsscli.repair.parts import Assembled
 from bsscli.results import interrupts
+from bsscli.results.encoding import Encoding
+from bsscli.results.per_mic import write_microphones
+from bsscli.results.segments import write_segments
+
+_EXACT = Encoding(bits=32, is_float=True)
 
 
-def write_tracks(recording: Recording, settings: Settings, folder: Path, flac: bool, progress: Progress) -> Report:
-    """Tracks get their numbers only after the last block, which settles their order."""
+@dataclass(frozen=True)
+class Drafts:
+    """Finished files that have no names yet."""
+
+    outcome: Outcome
+    tracks: list[Writer]  # in the order of the report's sources; for per_mic, one with what belongs to each channel
+    residual: Writer | None
+
+
+@contextmanager
+def drafted(
+    recording: Recording, settings: Settings, home: Path | None, encoding: Encoding | None, progress: Progress
+) -> Iterator[Drafts]:
+    """Separate into a temporary folder in `home`. Without an `encoding`, the tracks are only a step, and exact."""
     writers: list[Writer] = []
-    with ExitStack() as opened:
+    with TemporaryDirectory(dir=home) as work, ExitStack() as opened:
 
         def sink(block: Block) -> None:
             interrupts.check()
-            tracks = [*block.sources, *([] if block.residual is None else [block.residual])]
-            for row, track in enumerate(tracks):
+            tracks = [(track, encoding or _EXACT) for track in block.sources]
+            tracks = tracks if block.own is None else [(block.own, _EXACT)]
+            tracks += [] if block.residual is None else [(block.residual, encoding or _EXACT)]
+            for row, (track, own) in enumerate(tracks):
                 if row == len(writers):
-                    writer = _writer(folder / f"unfinished_{row}", len(track), recording, flac)
+                    writer = own.writer(Path(work, f"unfinished_{row}"), recording.rate, len(track), recording.length)
                     writers.append(opened.enter_context(writer))
                 writers[row].write(track)
 
         outcome = run(recording, settings, sink, numbers=recording.numbers, progress=progress)
+        opened.close()
+        outcome.report["warnings"][:0] = recording.warnings
+        rows = [0] if outcome.bleed else outcome.order  # which only the last block settles
+        yield Drafts(outcome, [writers[row] for row in rows], writers[-1] if settings.residual else None)
 
-    report = outcome.report
-    warnings = report["warnings"] = [*recording.warnings, *report["warnings"]]
-    for number, (source, row) in enumerate(zip(report["sources"], outcome.order, strict=True), 1):
-        named = _name(writers[row], f"source_{number}", warnings)
-        source["file"], source["subtype"] = named["file"], named["subtype"]
-    turns = outcome.named([source["file"] for source in report["sources"]])
-    (folder / TURNS).write_text(as_rttm(turns, Path(display_name(recording.path)).stem), "utf-8", newline="")
-    if settings.residual:
-        report["residual"] = _name(writers[-1], "residual", warnings)
+
+def write_tracks(
+    recording: Assembled, settings: Settings, folder: Path, encoding: Encoding, segments: bool, progress: Progress
+) -> Report:
+    """All of a result's folder but for its report and its page."""
+    with drafted(recording, settings, folder, encoding, progress) as drafts, ExitStack() as opened:
+        outcome, report = drafts.outcome, drafts.outcome.report
+        tracks: dict[str, Signal] = {}  # by their stems, for the segments
+        if outcome.bleed:
+            own = opened.enter_context(open_audio(drafts.tracks[0].path))
+            tracks = write_microphones(recording, outcome.bleed, own, settings.remainder, folder, encoding, report)
+        else:
+            for source, writer in zip(report["sources"], drafts.tracks, strict=True):
+                source["file"], source["subtype"] = _name(writer, folder / source["file"], report), writer.subtype
+                if segments:
+                    tracks[Path(source["file"]).stem] = opened.enter_context(open_audio(folder / source["file"]))
+        if rest := drafts.residual:
+            report["residual"] = {"file": _name(rest, folder / "residual.wav", report), "subtype": rest.subtype}
+        turns = outcome.named([source["file"] for source in report["sources"]])
+        (folder / TURNS).write_text(as_rttm(turns, Path(display_name(recording.path)).stem), "utf-8", newline="")
+        if segments:
+            write_segments(folder, turns, tracks, replace(encoding, flac=False, mp3=False))
     return report
 
 
-def _writer(path: Path, channels: int, like: Recording, flac: bool) -> Writer:
-    return Writer(
-        path,
-        like.rate,
-        channels,
-        like.length,
-        bits=like.bits,
-        is_float=like.is_float,
-        flac=flac,
-        time_reference=like.time_reference,
-    )
-
-
-def _name(writer: Writer, stem: str, warnings: list[str]) -> dict[str, str]:
-    """Give a finished track its name, and add what its writer has to say to `warnings`."""
-    path = writer.path.rename(writer.path.with_stem(stem))
-    warnings += [f"{path.name}: {warning}" for warning in writer.warnings]
-    return {"file": path.name, "subtype": writer.subtype}
+def _name(writer: Writer, path: Path, report: Report) -> str:
+    """Move a finished track to `path`, with its own suffix, and report what its writer has to say."""
+    name = writer.path.rename(path.with_suffix(writer.path.suffix)).name
+    report["warnings"] += [f"{name}: {warning}" for warning in writer.warnings]
+    return name

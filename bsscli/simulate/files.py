@@ -17,7 +17,7 @@ from bsscli.simulate.scene import Scene
 _log = logging.getLogger("bsscli")
 RECORD = "scene.json"
 PATHS = ("sources", "responses", "noise")  # the settings that are lists of files
-_REMARKS = ("format", "version", "command", "measured", "files")  # written for readers; they do not shape a scene
+_REMARKS = ("format", "version", "command", "measured", "files", "sha256")  # they do not shape a scene
 
 
 @contextmanager

@@ -84,7 +84,7 @@ def test_a_scene_and_its_result_work_as_they_stand(cli, options):
     assert report["scores"] == result["mean"] | {name: result[name] for name in result.keys() & {"mixing_error", "der"}}
     mics = {source["file"]: None if "all" in options else source["mic"] for source in report["sources"]}
     assert {row["estimate"]: row["mic"] for row in result["sources"]} == mics
-    assert scored(cli, "scene/references", "separated")["mean"] == result["mean"]
+    assert scored(cli, "scene/references", "separated")["mean"] == result["mean"] | {"der": result["der"]}
 
 
 def test_images_meet_mono_references_at_their_best_microphones(cli):
