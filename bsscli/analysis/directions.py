@@ -18,13 +18,12 @@ _PIECE_SECONDS = 4  # transformed at once
 _LOW_HZ, _TOP_HZ = 200, 7500
 _MOST_WAVELENGTHS = 3  # between a pair; beyond that, the curve of a near talker's wave matters
 _PAST = 3, 4, 6, 8  # frames back, each a quarter of a window, above which a point must have risen
-_RISE_DB = 6, 20  # at which it starts to count, and counts in full
+_RISE_DB = 3, 13  # at which it starts to count, and counts in full
 _DOMINANCE = 4  # the power to which a track's share of a point is raised
 _THIN = 0.3  # a bin with this share of the mean weight counts half
-_DOUBT = 0.1  # points in each bin that fit no wave, so that a handful of onsets prove nothing
 _FLAT_METRES = 0.002  # an array has no extent along an axis on which it is thinner
 _STEP_DEGREES, _LAGS = 2, 512
-_LEAST_FIT = 0.6  # the mean cosine between the points' phases and the wave's; talkers in rooms have 0.7 to 0.98
+_LEAST_FIT = 0.6  # the mean cosine between the points' phases and the wave's; talkers in rooms have 0.62 to 0.98
 _RIVAL_DEGREES, _RIVAL_FIT = 30, 0.97  # an azimuth so far away that has this share of the best fit leaves it open
 
 
@@ -86,7 +85,7 @@ class Directions:
             apart = (self.positions[a] - self.positions[b]) / _SOUND
             used = evened * (hertz * np.linalg.norm(apart) <= _MOST_WAVELENGTHS)
             fits += [np.interp(apart @ ways, lags, row) for row in (used * self._moments[..., a, b] @ waves).real]
-            total += (used * (weights + _DOUBT)).sum(axis=1, keepdims=True)
+            total += (used * weights).sum(axis=1, keepdims=True)
         return fits / total
 
 

@@ -54,6 +54,14 @@ def test_any_array_finds_both_talkers(shape, elevation, rate):
     assert off(found(SHAPES[shape], images(SHAPES[shape], truth, elevation, rate), rate), truth) <= 6
 
 
+def test_a_brief_talker_in_noise_is_found_from_a_few_onsets():
+    heard = images(RING, (300,))[..., RATE : 2 * RATE]
+    x = heard[0] + heard.std() * np.random.default_rng(0).standard_normal(heard.shape[1:], np.float32)
+    directions = Directions(np.array(RING), RATE)
+    directions.add(x, heard[:, 0], x[:1])
+    assert off(directions.azimuths(), 300) <= 8
+
+
 def test_the_convention_is_that_of_pyroomacoustics():
     heard = images(RING, (250,))
     theirs = pra.doa.algorithms["SRP"](np.transpose(RING)[:2], RATE, 512)

@@ -102,6 +102,14 @@ def test_the_report_is_strict_json_even_from_numpy_arguments(talkers, kind):
     assert report["input"]["samples"] == talkers.shape[1]
 
 
+def test_scores_take_narrow_numpy_integers(talkers):
+    sizes = {"window": np.int16(RATE), "hop": np.int16(RATE // 2), "filter_length": np.int8(100)}
+    narrow, plain = (
+        bsscli.evaluate(talkers, CLOSE @ talkers, **given) for given in (sizes, {n: int(v) for n, v in sizes.items()})
+    )
+    np.testing.assert_array_equal(narrow.windows.sdr, plain.windows.sdr)
+
+
 def test_the_reasons_of_a_method_join_those_of_auto(talkers, monkeypatch):
     def explained(problem, options, separate=volmin_ao.separate):
         return replace(separate(problem, options), notes=Notes(taps=3, why=("A reason.",)))

@@ -36,6 +36,7 @@ class Options:
         for name in ("window", "hop", "filter_length"):
             if (value := getattr(self, name)) is not None and not (isinstance(value, Integral) and int(value) > 0):
                 raise UsageError(f"{name} must be a whole number of samples, 1 or more, not {value!r}")
+            object.__setattr__(self, name, value and int(value))  # numpy's narrow integers overflow
         if self.hop and not (self.window and self.window <= 16 * self.hop):
             raise UsageError("a hop needs a window, of no more than 16 hops")
         if self.filter_length > MAX_FILTER_LENGTH:
