@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -148,6 +149,31 @@ def test_a_doubt_leads_the_page_and_named_tracks_get_their_own_turns(cli, browse
     ]
     assert bars(browser, 4) == [[0.5, 2, 3, 4], []] and not find(browser, ".warnings")
     assert [label.text for label in find(browser, "#activity .muted")] == ["2.5 s, 62% of the time", "never"]
+
+
+def test_the_plan_shows_who_sat_where(cli, browser):
+    def drawn(array, *azimuths):
+        def change(report):
+            report["input"]["array"] = array
+            for source, azimuth in zip(report["sources"], azimuths, strict=True):
+                source["azimuth_degrees"] = azimuth
+
+        redraw(change)
+        visit(browser, "separated/take/report.html", 4)
+        boxes = [circle.rect for circle in find(browser, "#seats circle:not(.mic *)")]
+        middle, *seats = (complex(box["x"] + box["width"] / 2, -box["y"] - box["height"] / 2) for box in boxes)
+        assert all(abs(a - b) > 0.9 * boxes[1]["width"] for a, b in combinations(seats, 2))
+        labels = [label.text for label in find(browser, "#seats .label > :last-child")]
+        return np.angle(np.array(seats) - middle, deg=True) % 360, labels
+
+    record("take.wav")
+    cli("separate", "take.wav", *QUICK)
+    angles, labels = drawn([[5, 2, 1], [5, 2.1, 1]], 150, 153)  # along Y
+    assert angles == pytest.approx([30, 150, 27, 153], abs=1) and labels == ["150° or 30°", "153° or 27°"]
+    assert "cannot tell front from back" in find(browser, "#seats")[0].text
+    assert_fits_a_phone(browser)
+    angles, labels = drawn([[0, 0, 0], [0.1, 0, 0]], None, 45)
+    assert angles == pytest.approx([315, 45], abs=1) and labels == ["direction unknown", "45° or 315°"]
 
 
 def test_one_control_and_the_keys_play_all_tracks_from_one_position(cli, browser):

@@ -11,6 +11,7 @@ from bsscli.pipeline.report import Report
 from bsscli.results.outdated import INDEX
 from bsscli.results.pages import verdict
 from bsscli.results.pages.render import clock
+from bsscli.results.pages.seats import seating
 from bsscli.results.pages.timeline import Lane, outermost, write_timeline
 
 PAGE = "report.html"
@@ -46,6 +47,7 @@ def write_result_page(folder: Path, report: Report, recording: Signal, title: st
         ]
         said, up = verdict.of_result(report), "../" * len(place.parts)
         doubts = {f"{source['file']}: {source['doubt']}" for source in sources}  # which stand beside their tracks
+        array, azimuths = report["input"].get("array"), [source.get("azimuth_degrees") for source in sources]
         write_timeline(
             folder / PAGE,
             lanes,
@@ -55,6 +57,7 @@ def write_result_page(folder: Path, report: Report, recording: Signal, title: st
             facts=facts,
             index={"url": up + INDEX, "style": up + INDEX_STYLE},
             verdict=said,
+            seating=array and seating(array, numbers, azimuths),
             warnings=[warning for warning in report["warnings"] if warning not in doubts],
             why=report["why"],
         )
