@@ -176,6 +176,36 @@ def test_the_plan_shows_who_sat_where(cli, browser):
     assert angles == pytest.approx([315, 45], abs=1) and labels == ["direction unknown", "45° or 315°"]
 
 
+def test_microphones_are_shown_and_played_on_the_recordings_time_axis(cli, browser):
+    def change(report):
+        """The guest's recorder started a second late, at another rate, and a third microphone was not used."""
+        sound = soundfile.read("separated/take/source_2.wav")[0]
+        soundfile.write("separated/take/guest.wav", np.repeat(sound[16000:], 3), 48000)
+        soundfile.write("separated/take/spare.wav", np.zeros((64000, 2)), 16000)
+        files = {"guest.wav": ([1, 2], 1), "spare.wav": ([3, 4], 0)}
+        report["microphones"] = [{"file": f, "channels": c, "start_seconds": s} for f, (c, s) in files.items()]
+        for source, confidence in zip(report["sources"], (0.9, 0.4), strict=True):
+            source |= {"file": "guest.wav", "confidence": confidence}
+        Path("separated/take/turns.rttm").write_text("no turns")  # so that they are found from the sound
+
+    record("take.wav")
+    cli("separate", "take.wav", *QUICK)
+    redraw(change)
+    visit(browser, "separated/take/report.html", 4)
+    guest, spare = bars(browser, 4)
+    assert (guest[0], guest[-1]) == pytest.approx((2, 4), abs=0.35) and not spare
+    assert [label.text for label in find(browser, ".confidence")] == ["0.40 of 1"]
+
+
+@pytest.mark.parametrize("options", [["--mp3", "--array", "linear:2:0.1"], ["--per-mic", "--mp3"]])
+def test_each_long_track_plays_a_file_of_its_own(cli, browser, options):
+    record("take.wav", repeats=8)
+    cli("separate", "take.wav", *QUICK, *options)
+    visit(browser, "separated/take/report.html", 32)
+    until(browser, "new Set(players.map(p => p.currentSrc)).size == 3")
+    assert all(bars(browser, 32)) and len(find(browser, "#seats .label")) == 2 * ("--array" in options)
+
+
 def test_one_control_and_the_keys_play_all_tracks_from_one_position(cli, browser):
     record("take.wav")
     cli("separate", "take.wav", *QUICK)

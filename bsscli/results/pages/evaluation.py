@@ -71,7 +71,7 @@ def _write_page(
         write_timeline(
             page,
             lanes,
-            f".{page.stem}.{{}}.mp3",  # hidden, so that no later run takes it for a source
+            lambda n: f".{page.stem}.{n}.mp3",  # hidden, so that no later run takes it for a source
             case.estimates / TURNS,
             title=result["estimates"] if case.name == ALONE else case.name,
             facts=facts,

@@ -17,7 +17,7 @@ EMBEDDED_SECONDS = 30  # a track no longer than this goes into the page, which t
 
 def addresses(signal: Signal, path: Path | None, stand_in: Path) -> list[str]:
     """For the browser to try in turn, from a page in `stand_in`'s folder. A long track without a file goes there."""
-    found = [relative_url(path, stand_in.parent)] if path else []
+    found = [relative_url(path, stand_in.parent)] if path and path.suffix.lower() != ".mp3" else []  # see `_encode`
     if signal.length <= EMBEDDED_SECONDS * signal.rate:
         _encode(signal, memory := io.BytesIO())
         return [*found, data_url("audio/mpeg", memory.getvalue())]

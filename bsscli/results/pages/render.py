@@ -49,6 +49,6 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"clock": clock, "counted": verdict.counted, "grade": verdict.grade}
+    environment.filters |= {"clock": clock, "grade": verdict.grade}
     environment.globals |= {"full_db": FULL_CONFIDENCE_DB, "fair_db": verdict.FAIR_DB, "high_db": verdict.HIGH_DB}
     return environment

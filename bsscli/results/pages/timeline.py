@@ -1,6 +1,6 @@
 """The page of one recording: its tracks on one time axis."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,8 +30,10 @@ class Lane:
     doubt: str | None = None
 
 
-def write_timeline(path: Path, lanes: Sequence[Lane], stand_in: str, rttm: Path, **values: object) -> None:
-    """Write the page. Long lanes without a file get an MP3 beside it, named after the pattern `stand_in`."""
+def write_timeline(
+    path: Path, lanes: Sequence[Lane], stand_in: Callable[[int], str], rttm: Path, **values: object
+) -> None:
+    """Write the page. Long lanes without a file get an MP3 beside it, which `stand_in` names by their index."""
     rate, length = lanes[0].signal.rate, lanes[0].signal.length
     seconds = length / rate
     signals = [
@@ -50,7 +52,7 @@ def write_timeline(path: Path, lanes: Sequence[Lane], stand_in: str, rttm: Path,
         | {
             "number": int(numbers[n]),  # its key and its colour: 0 for the mixture; a reference has its estimate's
             "picture": images[n],
-            "addresses": addresses(signals[n], lane.path, path.with_name(stand_in.format(n))),
+            "addresses": addresses(signals[n], lane.path, path.with_name(stand_in(n))),
             "bars": activity.bars(turns.get(n, []), seconds),
             "active_seconds": activity.active_seconds(turns.get(n, []), seconds),
             "curve": _curve(lane.curve, seconds),

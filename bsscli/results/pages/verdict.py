@@ -61,7 +61,7 @@ def of_result(report: Row) -> Verdict:
             cause = doubt or _SIGNS.get(max(signs, key=signs.get, default=""), "")
             tracks.append(_Track(name, source["confidence"] * FULL_CONFIDENCE_DB, False, cause, bool(doubt)))
     # A reference without a track shows in the report only by its part in the mean.
-    scored = [track.si_sdr for track in tracks if track.measured]
+    scored = list({track.name: track.si_sdr for track in tracks if track.measured}.values())
     fewer = scored and abs(sum(scored) / len(scored) - report["scores"]["si_sdr"]) > 1e-3
     return _judged(tracks, notes, "A true source has no track." if fewer else "")
 
@@ -112,18 +112,19 @@ def _judged(tracks: Sequence[_Track], notes: list[str], fault: str) -> Verdict:
     """A `fault` is of the whole, and outweighs the tracks' figures."""
     if not tracks:
         return Verdict("low", "There is no track to judge", [fault or "The references are silent."])
-    weakest, *others = sorted(tracks, key=lambda track: (track.grade == "high", track.si_sdr))
-    poor = sum(track.grade == "low" for track in tracks)
+    weakest = min(tracks, key=lambda track: (track.grade == "high", track.si_sdr))
+    files = {track.name for track in tracks}  # of which one can hold several sources
+    poor = len({track.name for track in tracks if track.grade == "low"})
     verb = "is" if all(track.measured for track in tracks) else "seems"
-    if fault or poor == len(tracks):
+    if fault or poor == len(files):
         headline = "Do not trust this result"
     elif poor:
-        headline = f"Do not trust {poor} of the {len(tracks)} tracks"
+        headline = f"Do not trust {poor} of the {len(files)} tracks"
     elif weakest.grade == "fair":
         headline = f"This result {verb} usable, with faults that you may hear"
     else:
         headline = f"This result {verb} clean"
-    which = "weakest" if others else "only"
+    which = "weakest" if len(files) > 1 else "only"
     first = f"The {which} track is {weakest.name}: {_plain(weakest.si_sdr, weakest.measured)}. {weakest.cause}".strip()
     return Verdict("low" if fault else weakest.grade, headline, [*filter(None, [fault]), first, *notes])
 
