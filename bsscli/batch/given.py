@@ -50,5 +50,10 @@ def opened(job: Job, turns: Sequence[Turn] | None) -> Iterator[tuple[Assembled, 
 
 def _of_channels(array: Positions, recording: Assembled) -> Positions:
     """An array may list all the recording's channels, or only those that are picked."""
+    used = [part for part in recording.parts if set(part.numbers) & set(recording.numbers)]
+    if any(part.start != used[0].start and set(part.numbers) != set(used[0].numbers) for part in used):
+        raise InputError(
+            "the tracks start at different times, which hides their directions; --array needs one recorder"
+        )
     whole = max(max(part.numbers) for part in recording.parts)
     return tuple(array[number - 1] for number in recording.numbers) if len(array) == whole else array

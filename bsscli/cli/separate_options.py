@@ -189,7 +189,7 @@ def _array(text: str | None) -> tuple["Positions | None", Path | None]:
 
     if text is None:
         return None, None
-    if os.path.lexists(text) or not re.fullmatch(r"\w*|\w\w+:[^/\\]*", text):
+    if os.path.lexists(text) or not re.fullmatch(r"linear|circular|\w\w+:[^/\\]*", text):
         return read_positions(Path(text)), Path(text)
     import numpy as np
 

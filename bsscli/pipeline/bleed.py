@@ -26,12 +26,11 @@ _MOST_POINTS = 20_000  # from which the share of one microphone in another is ta
 _ALONE = 0.1  # the quantile of the ratio of two microphones at which one's own source is taken to sound alone
 _TIE = 0.9  # of a source's largest share of any microphone: those with more can all be its own
 _CLEARLY = 4  # times the power
-_APART = (
-    1 / 16
-)  # the product of two microphones' shares in each other, which no gain changes, if each has its own source
+_APART = 1 / 16  # two microphones whose shares in each other multiply to less each have a source, whatever their gains
 _DECAY = 0.7  # of bleed's power from frame to frame: a room that rings for 0.6 s
 _MARGIN = 10  # times the power that is expected; it comes and goes with each turn of a head
 _NOISE_MARGIN = 2  # times the floor, which lies under the noise's mean
+_COPY = 0.9  # of the weights that make a channel of others, where one of them is its original
 _PIECE_SECONDS, _CONTEXT_SECONDS = 10, 0.5
 
 
@@ -91,9 +90,8 @@ class Bleed:
         gains = np.minimum(most / claimed, 1).astype(np.float32)
         # Where a band holds little but bleed, taking that out must make it quieter: a least-squares gain sees to it.
         weights = gains * np.minimum(most / _MARGIN / heard, 1)
-        found, taken = (
-            (weights * part).sum(axis=1) for part in ((spectra * rest.conj()).real @ bands, gains * claimed)
-        )
+        found = (weights * ((spectra * rest.conj()).real @ bands)).sum(axis=1)
+        taken = (weights * gains * claimed).sum(axis=1)
         gains *= (found / (taken + TINY)).clip(0, 1)[:, None]
         return np.asarray(x - stft.inverse(rest * (gains @ bands.T), x.shape[1]))
 
@@ -129,7 +127,7 @@ class _Difference(View):
     def read(self, start: int, stop: int) -> Array:
         expansion, left = self.signal.expansion, self.left.read(start, stop)
         sizes = np.abs(expansion)
-        followed = sizes.max(axis=1, keepdims=True) > _TIE * sizes.sum(axis=1, keepdims=True)
+        followed = sizes.max(axis=1, keepdims=True) > _COPY * sizes.sum(axis=1, keepdims=True)
         return np.asarray(self.signal.residual(expansion.astype(np.float32) @ left, start) * followed)
 
 

@@ -73,16 +73,15 @@ class Microphones:
         recording, expansion = self.recording, self.recording.expansion[:, self.wanted].astype(np.float32)
         images = recording.completed(images, self.wanted, self.powers, start)
         heard = (expansion[self.references, None] @ images)[:, 0]
-        mixture = expansion[self.references] @ recording.read(start, stop := start + images.shape[-1])[self.wanted]
+        x = recording.read(start, stop := start + images.shape[-1])
+        mixture = expansion[self.references] @ x[self.wanted]
         residual = recording.residual(expansion @ images.sum(axis=0), start) if self.settings.residual else None
         sources = recording.restore(expansion @ images if self.settings.mic == "all" else heard[:, None])
         if self.directions:
-            self.directions.add(
-                recording.read(start, stop)[np.isin(recording.kept, _in_step(recording))], heard, mixture
-            )
+            self.directions.add(x[np.isin(recording.kept, _in_step(recording))], heard, mixture)
         if (gain := self.settings.remainder) and not self.bleed:
-            x = recording.recording.read(start, stop)
-            sources = (1 - gain) * sources + gain * (x if self.settings.mic == "all" else x[self.references, None])
+            raw = recording.recording.read(start, stop)
+            sources = (1 - gain) * sources + gain * (raw if self.settings.mic == "all" else raw[self.references, None])
         return Block(sources, residual, heard, mixture, self.bleed.own(images) if self.bleed else None)
 
 

@@ -116,6 +116,15 @@ def test_a_spec_or_a_file_for_all_channels_or_the_picked_ones(cli):
     assert "none.txt: cannot read" in run("none.txt", status=1).stderr
 
 
+def test_tracks_that_had_to_be_lined_up_have_no_directions(cli):
+    x = images(RING, (200,))[0] / 2
+    for name, track in {"a.wav": x[0], "b.wav": x[2], "late.wav": x[2, 4000:]}.items():
+        soundfile.write(name, track, RATE, "FLOAT")
+    command = ["separate", "-k", 1, "--array", "linear:2:0.08", "--overwrite", "--json", "--tracks", "a.wav"]
+    assert off([json.loads(cli(*command, "b.wav").stdout)["sources"][0]["azimuth_degrees"]], 20) <= 10
+    assert "one recorder" in cli(*command, "late.wav", status=1).stderr
+
+
 @pytest.mark.parametrize(
     "data",
     [
