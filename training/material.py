@@ -1,7 +1,5 @@
 """Clean 16 kHz mono clips for training, in folders that `bsscli.draw` takes: a file or a subfolder is one talker.
 
-    python -m training.material --corpus DIR -o WORK
-
 speech  The corpus, each talker also slower and faster: LibriSpeech (Panayotov et al.), CC BY 4.0.
         asterisk-core-sounds: English and Spanish by Allison Smith, French by June Wallack, CC BY-SA 3.0.
 unseen  Other languages, for validation only. asterisk-core-sounds: Italian by Carlo Flora, Russian from Maxim Topal
@@ -12,7 +10,6 @@ noise   Machines, traffic, fire and birds from LinCity-NG's sound effects, CC BY
 The English and French talkers of sample_audio/speech are in `speech`, and its Italian and Russian ones in `unseen`.
 """
 
-import argparse
 import shutil
 import subprocess
 import tempfile
@@ -27,7 +24,7 @@ import soxr
 
 from bsscli.arrays import Array, decibels
 from bsscli.audio.read import load
-from bsscli.errors import BsscliError, InputError
+from bsscli.errors import InputError
 from bsscli.simulate.clips import Clips
 from training.tunes import KINDS, tune
 
@@ -179,20 +176,3 @@ def _noises() -> Named:
         for path in sorted(folder.glob(f"{kind}[0-9FLM]*.wav")):
             clip = _mono(path, speed=max(RATE / soundfile.info(path).samplerate, 1))
             yield path.stem, _faded(clip - clip.mean())
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--corpus", type=Path, required=True, metavar="DIR", help="a file or subfolder for each talker")
-    parser.add_argument("-o", dest="work", type=Path, required=True, metavar="WORK", help="where the folders go")
-    arguments = parser.parse_args()
-    try:
-        material = gather(arguments.corpus, arguments.work)
-    except (BsscliError, OSError) as error:
-        parser.exit(1, f"error: {error}\n")
-    for folder in vars(material).values():
-        print(f"{folder}: {len(Clips.of(folder))} talkers or instruments")
-
-
-if __name__ == "__main__":
-    main()

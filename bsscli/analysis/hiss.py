@@ -34,6 +34,7 @@ class Noise:
     scales: Array
     levels: Array
     bare: bool  # whether the lowest levels look like white sensor noise
+    reverb: float = 0  # the share of each bin's recent power that comes back from all directions
 
     def by_bin(self, count: int) -> Array:
         centres = (np.arange(len(self.levels)) + 0.5) * count / len(self.levels)

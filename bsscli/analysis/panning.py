@@ -20,6 +20,7 @@ _CANDIDATES = 48  # directions that are tried for each new line
 _LOUDNESS = 0.35  # a patch counts by this exponent of its power: lossy coding makes up the quietest first
 _MARGIN = 5.0  # how many times better a direction must fit a patch
 _LEAST_SHARE = 5e-5  # of the power; what lossy coding makes up stays below it
+_FOLDS, _FOLD_HERTZ = 4, 62  # frequencies belong to the folds by turns, in bands this wide
 _EXACT = 1e-3  # misfits below this are alike
 
 
@@ -30,12 +31,12 @@ class PurePatches:
         self.scales = np.sqrt(power(x).mean(axis=1)) + np.float32(TINY)
         level, floor = x / self.scales[:, None], 2 * np.mean((noise.scales / self.scales) ** 2)
         most = _LOUDEST * x.shape[1] // rate
-        cells = np.concatenate(
-            [
-                loud_cells(analysis(level, rate, seconds), frames, bins, floor, most, _KEPT)
-                for seconds, frames, bins in _SHAPES
-            ]
-        )
+        found = [
+            loud_cells(analysis(level, rate, seconds), frames, bins, floor, most, _KEPT)
+            for seconds, frames, bins in _SHAPES
+        ]
+        cells, rises = np.concatenate([one.covariances for one in found]), np.concatenate([one.rises for one in found])
+        hertz = np.concatenate([one.bins / shape[0] for one, shape in zip(found, _SHAPES, strict=True)])
         powers = trace(cells) + TINY
         cells /= powers[:, None, None]
         impurity = (1 - np.einsum("mij,mij->m", cells, cells)) / 2  # about the misfit to the patch's own direction
@@ -43,7 +44,9 @@ class PurePatches:
         kept = np.union1d(np.argsort(impurity)[:_PUREST], np.argsort(-powers)[: _PUREST // 3])
         self.cells, self.impurity = cells[kept], np.maximum(impurity[kept], 0) + _EXACT
         self.shares = powers[kept] / powers.sum()
-        self.weights = self.shares**_LOUDNESS
+        self.folds = (hertz[kept] // _FOLD_HERTZ % _FOLDS)[:, None] == np.arange(_FOLDS)  # (patch, fold)
+        self.weights = self.shares**_LOUDNESS * np.square(rises[kept]) + TINY  # a note's start holds least reverb
+        self.diffuse = float(np.quantile(impurity[np.argsort(-powers)[: _PUREST // 3]].clip(0), 0.1))  # if loud
         self.weights /= self.weights.sum()
 
     def mixing(self, sources: int) -> Array:
@@ -64,7 +67,8 @@ class PurePatches:
         """What each of two or more lines explains that the others do not; 0 if that holds next to no power."""
         misfits = self.misfits(lines)
         gains = self._gain(np.partition(misfits, 1, axis=0)[1] / misfits)
-        merits: Array = gains @ self.weights * ((gains > 0) @ self.shares > _LEAST_SHARE)
+        by_fold = np.sort(gains * self.weights @ self.folds) * _FOLDS  # two held partials make a line in few of them
+        merits: Array = by_fold[:, 1] * ((gains > 0) @ self.shares > _LEAST_SHARE)
         return merits
 
     def extended(self, lines: Array) -> Array:

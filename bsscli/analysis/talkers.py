@@ -1,56 +1,109 @@
-"""Who sits where and when. Seats that are used one after the other by like voices belong to one talker who moved."""
+"""Whose seat is whose. Seats that like voices use one after the other are one talker's, and two talkers may swap."""
 
-from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass
 from itertools import combinations
+from math import lgamma, log
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from bsscli.analysis.places import Places
-from bsscli.analysis.voices import Voice
+from bsscli.analysis.points import FRAME_SECONDS
+from bsscli.analysis.seats import Seat
+from bsscli.analysis.voices import same_voice
 from bsscli.arrays import Array
+from bsscli.dsp.sampling import evenly
+from bsscli.dsp.smooth import running_mean
+from bsscli.text import clock
 
-# Less evidence will do when there are more seats than the user says there are sources.
-_ALIKE, _ALIKE_IF_TOLD = 1.2, 2.2  # the distance between voices up to which they are taken for one
-_STAY, _STAY_IF_TOLD = 300, 30  # the least seconds between a talker's moves; faster changes are a conversation
-_VOTERS = 5  # spoken seconds in a row, whose majority says which seat is in use
-_STRAY = 0.05  # the share of a talker's seconds that may be heard from the seat that is empty
+_MOVE = -5.0  # log odds that two seats are one talker's, before voices and times are known
+_IF_TOO_MANY = 5.0  # added where there are more seats than the user wants sources, or where all seats change at once
+_STAY = 30.0  # seconds: a talker who changes seat more often than this is two people in conversation
+_SWAP = 9.0  # log odds by which the voices must favour a swap
 
 
-def seats_by_talker(places: Places, sources: int | None, voice: Callable[[int], Voice]) -> Array:
-    """The seat of each talker at each second, (talker, second). `voice` gives the voice at a seat."""
-    heard, leads, voice = places.heard, places.leads, cache(voice)
-    alike, stay = (_ALIKE_IF_TOLD, _STAY_IF_TOLD) if sources else (_ALIKE, _STAY)
-    talkers = [np.full(heard.shape[1], seat) for seat in range(len(heard))]
-    while len(talkers) > (sources or 1):
+@dataclass(frozen=True)
+class Talkers:
+    owners: Array  # (seat,): its talker at the start
+    swaps: list[tuple[float, int, int]]  # at this time in seconds, these two talkers exchange their seats
+    warnings: list[str]
+
+
+def talkers(seats: list[Seat], frames: int, bounds: tuple[int, int]) -> Talkers:
+    turns = [_turns(seat.counts(0, frames)) for seat in seats]
+    groups, warnings = [[s] for s in range(len(seats))], []
+    if moved := _all_moved(turns):
+        warnings.append(
+            f"every source changes place at about {clock(moved)}, as if the microphones were moved; they were matched by their voices"
+        )
+    while len(groups) > bounds[0]:
+        prior = _MOVE + _IF_TOO_MANY * (len(groups) > bounds[1] or bool(moved))
         options = []
-        for (i, a), (j, b) in combinations(enumerate(talkers), 2):
-            joined = _joined(a, b, heard, leads, stay)
-            if joined is not None:
-                distance = min(voice(p).distance(voice(q)) for p in np.unique(a) for q in np.unique(b))
-                options.append((distance, i, j, joined))
-        if not options or min(options)[0] > alike:
+        for a, b in combinations(range(len(groups)), 2):
+            if order := _one_after_the_other(*(np.vstack([turns[s] for s in groups[g]]) for g in (a, b))):
+                first, second = (np.sum([seats[s].place.voice for s in groups[g]], axis=0) for g in (a, b))
+                if all(seats[s].speech > 0 for s in groups[a] + groups[b]) and np.isfinite(
+                    alike := same_voice(first, second)
+                ):
+                    options.append((prior + float(alike) + order[0], a, b, order[1]))
+        if not options or max(options)[0] < 0:
             break
-        _, i, j, talkers[i] = min(options)
-        del talkers[j]
-    return np.array(talkers, int).reshape(-1, heard.shape[1])
+        _, a, b, at = max(options)
+        groups[a] += groups.pop(b)
+        warnings += [
+            f"a talker was followed to another seat at about {clock(at)}, by the voice; -k keeps them apart"
+        ] * (not moved)
+    owners = np.zeros(len(seats), int)
+    for talker, group in enumerate(groups):
+        owners[group] = talker
+    swaps = _swaps(seats, [group[0] for group in groups if len(group) == 1], turns)
+    warnings += [
+        f"two talkers seem to swap seats at about {clock(at)}, and were followed by their voices" for at, *_ in swaps
+    ]
+    return Talkers(owners, [(at, owners[a], owners[b]) for at, a, b in swaps], warnings)
 
 
-def _joined(a: Array, b: Array, heard: Array, leads: Array, stay: int) -> Array | None:
-    """The seats (second,) of one talker who is now `a` and now `b`, or None if they are heard in the same period."""
-    every = np.arange(len(a))
-    (spoken,) = np.nonzero(leads[a, every] | leads[b, every])
-    is_b = leads[b, every][spoken]
-    steady = sliding_window_view(np.pad(is_b, _VOTERS // 2, "edge"), _VOTERS).sum(axis=1) > _VOTERS // 2
-    (changes,) = np.nonzero(np.diff(steady))
-    stays = np.diff(spoken[changes + 1])
-    if not len(changes) or (stays < stay).any() or np.mean(steady != is_b) > _STRAY:
+def _turns(counts: Array) -> Array:
+    """(turn, 2): start and end in seconds."""
+    level = running_mean(counts, 15)
+    (frames,) = np.nonzero(level > 0.4 * (level @ level) / (level.sum() + 1e-9))
+    runs = np.split(frames, 1 + np.flatnonzero(np.diff(frames) * FRAME_SECONDS > 1))
+    spans = np.array([(run[0], run[-1] + 1) for run in runs if len(run)]).reshape(-1, 2) * FRAME_SECONDS
+    return np.asarray(spans[np.diff(spans)[:, 0] >= min(0.5, np.diff(spans).max(initial=0))])
+
+
+def _one_after_the_other(a: Array, b: Array) -> tuple[float, float] | None:
+    """The log odds against chance that turns fall in so few stays, and the time of the first move; None if they do not."""
+    both = np.vstack([a, b])
+    order = np.argsort(both[:, 0], kind="stable")
+    starts, ends = both[order, 0], np.maximum.accumulate(both[order, 1])
+    (moves,) = np.nonzero(np.diff(order >= len(a)))
+    if not len(moves) or (ends[moves] > starts[moves + 1] + 1).any() or (np.diff(starts[moves + 1]) < _STAY).any():
         return None
-    seats, (old, new) = (b if steady[0] else a).copy(), (b, a) if steady[0] else (a, b)
-    for change in changes:
-        gap = np.arange(spoken[change], spoken[change + 1])
-        still_there = np.cumsum(heard[old[gap], gap] - heard[new[gap], gap])
-        move = 1 + int(np.median(gap[still_there >= still_there.max() - 1]))
-        seats[move:], old, new = new[move:], new, old
-    return seats
+    arrangements = lgamma(len(both) + 1) - lgamma(len(a) + 1) - lgamma(len(b) + 1)
+    # People also leave and arrive, so however many turns there are, this never settles it alone.
+    return min(arrangements - log(2) - (len(moves) - 1) * log(len(both)), 3.0), float(starts[moves[0] + 1])
+
+
+def _all_moved(turns: list[Array]) -> float | None:
+    """A time that no seat outlasts, with two or more seats of several turns on each side."""
+    spans = np.array([(some[0, 0], some[-1, 1]) for some in turns if len(some) > 1]).reshape(-1, 2)
+    for at in spans[:, 0]:
+        before, after = spans[:, 1] < at + 1, spans[:, 0] >= at
+        if (before | after).all() and min(before.sum(), after.sum()) >= 2:
+            return float(at)
+    return None
+
+
+def _swaps(seats: list[Seat], candidates: list[int], turns: list[Array]) -> list[tuple[float, int, int]]:
+    """For each pair of seats, the moment at most at which the voices before and after are much more alike crosswise."""
+    found = []
+    for a, b in combinations([s for s in candidates if seats[s].speech > 0 and len(turns[s]) > 1], 2):
+        moments = evenly(np.sort(np.concatenate([turns[a][1:, 0], turns[b][1:, 0]])), 200)
+        (a_before, a_after), (b_before, b_after) = (seats[s].voices_around(moments) for s in (a, b))
+        odds = same_voice(np.stack([a_before, b_before] * 2), np.stack([b_after, a_after, a_after, b_after]))
+        if (crosswise := np.nan_to_num([1, 1, -1, -1] @ odds)).max() > _SWAP:
+            found.append((crosswise.max(), float(moments[crosswise.argmax()]) - 0.25, a, b))
+    swaps: list[tuple[float, int, int]] = []
+    for _, at, a, b in sorted(found, reverse=True):
+        if not {a, b} & {seat for _, *pair in swaps for seat in pair}:
+            swaps.append((at, a, b))
+    return sorted(swaps)

@@ -2,6 +2,7 @@
 
 Under real gains, the imaginary part of x xᴴ at a time-frequency point comes only from the chance phases of different
 sources, so it is unrelated from one frame to another. A delay or an echo gives it a sign that each bin keeps.
+So do a desk's reverb and the partials that instruments share, but those phases stay small beside the spread of levels.
 """
 
 from dataclasses import dataclass
@@ -18,12 +19,15 @@ _TOP_HERTZ = 8000
 _CLEAR = 0.4  # an agreement that repeats do not reach
 _FINEST = 0.002  # radians; a point at a smaller angle has less than a vote
 _NEGLIGIBLE = 1e-4  # phase differences of about a degree, as between analogue channels
+_SMALL_SINE = 0.25  # the median sine of the phase differences: up to 0.2 in a panned mix, from 0.35 in a room
+_MOSTLY_LEVELS = 1.15  # the spread of levels in nepers over that of phases: below 1 in a room, however small the array
 
 
 @dataclass(frozen=True)
 class Evidence:
     instantaneous: bool
     why: str  # a sentence for the report
+    panned: bool = False  # phases persist, but it is levels that set the sources apart
 
 
 def delay_evidence(x: Array, rate: int) -> Evidence:
@@ -39,8 +43,22 @@ def delay_evidence(x: Array, rate: int) -> Evidence:
         return delay_evidence(once, rate)  # a loop's repeats would pass for persistence
     figure = f"(agreement {max(agreement, 0):.3f}; chance gives up to {chance:.3f})"
     if agreement > chance:
-        return Evidence(False, f"Phase differences between channels persist {figure}, so there are delays or echoes.")
+        why = f"Phase differences between channels persist {figure}, so there are delays or echoes."
+        return Evidence(False, why, _panned(spectra))
     return Evidence(True, f"No phase difference between channels persists {figure}, so the mixing is instantaneous.")
+
+
+def _panned(spectra: Array) -> bool:
+    level = power(spectra).sum(axis=1)
+    usual = level.mean(axis=1, keepdims=True)
+    weights = ((level > usual / 2) * usual**0.15).ravel() + TINY
+    ratios = np.moveaxis((spectra[:, 1:] + 1e-9) / (spectra[:, :-1] + 1e-9), 1, 0).reshape(-1, len(weights))
+    sines = np.abs(ratios.imag / np.abs(ratios)).mean(axis=0)
+    middle, high = np.quantile(sines, [0.5, 0.8], weights=weights, method="inverted_cdf")
+    if middle > _SMALL_SINE:
+        return False
+    levels = np.quantile(np.log(np.abs(ratios)), [0.1, 0.9], axis=1, weights=weights, method="inverted_cdf")
+    return bool(np.mean(levels[1] - levels[0]) / 2 > _MOSTLY_LEVELS * high)
 
 
 def _one_pass(x: Array, rate: int) -> Array | None:

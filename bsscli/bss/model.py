@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from bsscli.arrays import Array, shares
+from bsscli.bss.guide import Guide
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Problem:
     sources: int
     domain: str  # "time", "stft" or "convolutive"
     seed: int = 0
+    guide: Guide | None = None  # for the recipes for rooms
 
     @property
     def channels(self) -> int:
@@ -57,11 +59,28 @@ class Model(Protocol):
     @property
     def notes(self) -> Notes: ...
 
+    def images(self, channels: Array) -> Array:
+        """The sources as these channels (m,) heard them, (source, m, sample)."""
+
+
+class Unguided(Model, Protocol):
+    """A model that knows nothing of the analysis, and so must say itself where its sources are loud."""
+
     def powers(self) -> Array:
         """The power of each source at each channel, (source, channel), up to one common factor."""
 
+
+@dataclass(frozen=True)
+class Unchanged:
+    """The clip as its one source, or as none."""
+
+    x: Array
+    sources: int = 1
+    notes: Notes = field(default_factory=Notes)
+    mixing: None = None
+
     def images(self, channels: Array) -> Array:
-        """The sources as these channels (m,) heard them, (source, m, sample)."""
+        return self.x[channels][None][: self.sources]
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ by activity and by agreement with the delays and levels that each source has bet
 import numpy as np
 
 from bsscli.arrays import TINY, Array, unit
-from bsscli.bss.cacgmm import spatial_covariances
 from bsscli.dsp.delays import strongest_lags
-from bsscli.dsp.regress import mean_power
+from bsscli.dsp.regress import mean_power, spatial_covariances
+from bsscli.kernels.algebra import unpacked
 from bsscli.kernels.compiled import kernel
 from bsscli.kernels.lanes import Task, assigned
 from bsscli.kernels.threads import each
@@ -63,7 +63,9 @@ class _Bins:
         # How much a bin says of a source's place: most in the speech band, and nothing in the rumble.
         trust = (hertz > 50) / (hertz + 2000) / (1 + (hertz / 8000) ** 4)
         self.trust = (trust / trust.sum()).astype(np.float32)[:, None, None]
-        spatial = spatial_covariances(x, np.square(activity, order="C") / (mean_power(x) + 1e-12)).transpose(3, 0, 1, 2)
+        spatial = unpacked(spatial_covariances(x, np.square(activity, order="C") / (mean_power(x) + 1e-12))).swapaxes(
+            0, 1
+        )
         pairs = np.array([(n, n - gap) for gap in range(1, len(x)) for n in range(gap, len(x))])
         cross = spatial[:, :, *pairs[:: -(-len(pairs) // _PAIRS)].T]
         self.phases = cross / (np.abs(cross) + TINY)

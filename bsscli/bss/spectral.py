@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bsscli.arrays import TINY, Array, power
-from bsscli.bss.model import Notes, Problem, best_channels
+from bsscli.arrays import TINY, Array
+from bsscli.bss.model import Notes, Problem
 from bsscli.dsp.regress import filtered, fit_filters, mean_power
 from bsscli.dsp.stft import Stft
 from bsscli.kernels.threads import each
@@ -46,8 +46,7 @@ class Spectral(ABC):
         return np.reshape(each(measure, list(np.ndindex(sources, channels))), (sources, channels))
 
     def images(self, channels: Array) -> Array:
-        """`channels` may also be (source, m), to give each source its own."""
-        channels = np.broadcast_to(channels, (self.shape[0], channels.shape[-1]))
+        channels = np.broadcast_to(channels, (self.shape[0], len(channels)))
         images = np.empty((*channels.shape, self.length), np.float32)
 
         def render(at: tuple[int, ...]) -> None:
@@ -77,11 +76,6 @@ class Filtered(Spectral):
         """What the sources leave of the channels x."""
         explained = filtered(self.sources, self.lags, self.filters)
         return np.subtract(x, explained, out=explained)
-
-    def clearest(self) -> Array:
-        """Each source at about its best channel, (source, sample). The gains of the filters stand in for `powers`."""
-        powers = np.einsum("nlkf,kf->kn", power(self.filters), power(self.sources).sum(axis=1))
-        return self.images(best_channels(powers)[:, None])[:, 0]
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,14 @@ from bsscli.kernels.lanes import WIDTH, Task, assigned, bins, conj, flat, zeros
 class LocalGaussian:
     """A mixture's padded spectra (channel, frame, bin), with its mixing matrix and its noise.
 
-    `mixing` is (channel, source) or (bin, channel, source), real or complex. `noise` is a power, or one for each bin.
+    `mixing` is (channel, source) or (bin, channel, source), real or complex. `noise` is a power, or one for each bin, or for each frame and bin.
     """
 
     def __init__(self, spectra: Array, mixing: Array, noise: float | Array) -> None:
         width, (channels, sources) = spectra.shape[-1], mixing.shape[-2:]
         self.spectra = spectra
         self.mixing = _by_bin(mixing.reshape(-1, channels, sources).astype(np.result_type(mixing, np.float64)), width)
-        self.noise = _by_bin(np.reshape(noise, (-1, 1)).astype(np.float64), width)
+        self.noise = _by_bin(np.atleast_2d(noise).T.astype(np.float64), width)
         self.means = aligned((sources, *spectra.shape[1:]), np.complex64)
         self.gains = aligned(self.means.shape, np.float32)
 
@@ -50,7 +50,7 @@ def _by_bin(values: Array, width: int) -> Array:
     return np.ascontiguousarray(np.moveaxis(values[np.minimum(np.arange(width), len(values) - 1)], 0, -1))
 
 
-@kernel("n t f, n k f, 1 f, k t f, k t f, k t f")
+@kernel("n t f, n k f, u f, k t f, k t f, k t f")
 def _posterior(
     spectra: Array, mixing: Array, noise: Array, variances: Array, means: Array, gains: Array, task: Task
 ) -> None:
@@ -71,7 +71,7 @@ def _posterior(
                     for k in range(sources):
                         total += a[i, k] * conj(a[j, k]) * v[k, t]
                     factor[i, j] = total
-                factor[i, i] += bins(noise, group)[0]
+                factor[i, i] += bins(noise, group)[t * (len(noise) > 1)]
             cholesky(factor, n, 1e-12)
             forward(factor, z, n)
             for k in range(sources):

@@ -1,13 +1,21 @@
 """Covariances of small patches of the time-frequency plane, in most of which few sources are active."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from bsscli.arrays import Array, herm
+from bsscli.arrays import TINY, Array, herm
 from bsscli.dsp.sampling import evenly, largest
 from bsscli.dsp.stft import Stft, window_size
 
 _LEAST_WINDOWS = 8  # in a clip
 _LEAST_CELLS = 32
+
+
+class Cells(NamedTuple):
+    covariances: Array  # (patch, channel, channel), real
+    bins: Array  # (patch,): its lowest
+    rises: Array  # (patch,): its power over that of itself and the patch before it
 
 
 def sine_stft(seconds: float, rate: int) -> Stft:
@@ -36,14 +44,15 @@ def real_covariances(points: Array) -> Array:
     return products
 
 
-def loud_cells(spectra: Array, frames: int, bins: int, noise: float, most: int, kept: int) -> Array:
-    """Real covariances (patch, channel, channel) of the `most` loudest patches that have thrice the noise's power.
+def loud_cells(spectra: Array, frames: int, bins: int, noise: float, most: int, kept: int) -> Cells:
+    """The `most` loudest patches that have thrice the noise's power.
 
     If there are more than `kept`, they are thinned evenly.
     """
     points = patches(spectra, frames, bins)
-    points = points.reshape(-1, *points.shape[2:])
-    parts = points.reshape(len(points), -1).view(np.float32)
-    powers = np.einsum("mp,mp->m", parts, parts) / points[0].size
+    parts = points.reshape(*points.shape[:2], -1).view(np.float32)
+    powers = np.vecdot(parts, parts) / points[0, 0].size
     count = max(min(int(np.count_nonzero(powers > 3 * noise)), most), _LEAST_CELLS)
-    return real_covariances(points[evenly(np.sort(largest(powers, count)), kept)])
+    times, bands = np.divmod(evenly(np.sort(largest(powers.ravel(), count)), kept), powers.shape[1])
+    own, before = powers[times, bands], powers[np.maximum(times - 1, 0), bands]
+    return Cells(real_covariances(points[times, bands]), bands * bins, own / (own + before + TINY))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from bsscli.arrays import Array, aligned
-from bsscli.kernels.algebra import backward, cholesky, forward
+from bsscli.kernels.algebra import backward, cholesky, forward, pack_outer
 from bsscli.kernels.compiled import kernel
-from bsscli.kernels.lanes import Task, abs2, assigned, bins, conj, sqrt, zeros
+from bsscli.kernels.lanes import Task, abs2, assigned, bins, conj, registers, sqrt, zeros
 from bsscli.kernels.taps import MARGIN, apply, gram, load, stacking
 
 
@@ -119,3 +119,29 @@ def _whiten(x: Array, z: Array, colour: Array, task: Task) -> None:
             factor[i, i] = size = sqrt(energy * (1.0 / frames))
             for t in range(frames):
                 bins(z, group)[i, t] = tile[i, t] = tile[i, t] * (1.0 / size)
+
+
+def spatial_covariances(z: Array, weights: Array) -> Array:
+    """Σ weights[c, t] z[t] z[t]ᴴ at a trace of N and a little loaded, packed: (class, N, N, bin)."""
+    sums = np.zeros((len(weights), len(z), len(z), z.shape[-1]), np.float32)
+    _covariances(z, weights, sums)
+    sums *= len(z) / (np.einsum("ciif->cf", sums) + np.float32(1e-20))[:, None, None]
+    sums += np.float32(1e-4) * np.eye(len(z), dtype=np.float32)[..., None]
+    return sums
+
+
+@kernel("n t f, c t f, c n n f", unrolled="n")
+def _covariances(z: Array, weights: Array, sums: Array, task: Task) -> None:
+    n, frames = len(z), z.shape[1]
+    x, outer = registers((n,), np.complex64), registers((n, n), np.float32)
+    for run in range((frames + 7) // 8):
+        for group in assigned(task):
+            for t in range(8 * run, min(8 * run + 8, frames)):
+                for i in range(n):
+                    x[i] = bins(z, group)[i, t]
+                pack_outer(x, outer)
+                for c in range(len(weights)):
+                    weight, total = bins(weights, group)[c, t], bins(sums, group)[c]
+                    for i in range(n):
+                        for j in range(n):
+                            total[i, j] += weight * outer[i, j]

@@ -12,15 +12,18 @@ def taper(width: int) -> Array:
     return (weights / weights.sum()).astype(np.float32)  # type: ignore[no-any-return]
 
 
-def smoothed(p: Array, *, frames: int, bins: int) -> Array:
-    """p (row, frame, bin), float32, under a Hann taper of these odd widths. The edges repeat."""
+def smoothed(p: Array, *, frames: int, bins: int, active: Array | None = None) -> Array:
+    """p (row, frame, bin), float32, under a Hann taper of these odd widths. The edges repeat.
+
+    Frames where `active` (row, frame) is 0 are left at zero.
+    """
     out = aligned(p.shape, np.float32)
-    _smooth(p, taper(frames), taper(bins), out)
+    _smooth(p, np.ones(p.shape[:2], np.float32) if active is None else active, taper(frames), taper(bins), out)
     return out
 
 
-@kernel("k t b, i, j, k t b", over="t")
-def _smooth(p: Array, over_frames: Array, over_bins: Array, out: Array, task: Task) -> None:
+@kernel("k t b, k t, i, j, k t b", over="t")
+def _smooth(p: Array, active: Array, over_frames: Array, over_bins: Array, out: Array, task: Task) -> None:
     frames, count, half = p.shape[1], p.shape[2], len(over_bins) // 2
     line = flat(zeros(task, ((count + 2 * half) // WIDTH + 1,), np.float32))
     for row in range(len(p)):
@@ -28,6 +31,8 @@ def _smooth(p: Array, over_frames: Array, over_bins: Array, out: Array, task: Ta
             middle, target = line[half:], out[row, t]
             for f in range(count):
                 middle[f] = target[f] = 0
+            if not active[row, t]:
+                continue
             for i in range(len(over_frames)):
                 at = t + i - len(over_frames) // 2
                 source, weight = p[row, 0 if at < 0 else at if at < frames else frames - 1], over_frames[i]
@@ -39,3 +44,11 @@ def _smooth(p: Array, over_frames: Array, over_bins: Array, out: Array, task: Ta
                 source, weight = line[i:], over_bins[i]
                 for f in range(count):
                     target[f] += weight * source[f]
+
+
+def running_mean(values: Array, width: int) -> Array:
+    """Over an odd `width` of entries of the last axis, with zeros beyond its ends."""
+    total = np.cumsum(
+        np.pad(values, [(0, 0)] * (values.ndim - 1) + [(width // 2 + 1, width // 2)]), axis=-1, dtype=float
+    )
+    return np.asarray((total[..., width:] - total[..., :-width]) / width, np.float32)

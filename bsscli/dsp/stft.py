@@ -73,24 +73,34 @@ class Stft:
     def window(self) -> Array:
         return _window(self.size, self.exponent)
 
-    def forward(self, x: Array, *, padded: bool = False) -> Array:
-        """(..., sample) to (..., frame, bin), complex64. `padded` appends the zero bins that kernels need."""
+    def forward(self, x: Array, *, padded: bool = False, bins: slice | None = None) -> Array:
+        """(..., sample) to (..., frame, bin), complex64. `padded` appends the zero bins that kernels need.
+
+        `bins` keeps only these, which are also padded.
+        """
         rows, frames = x.reshape(-1, x.shape[-1]), self.frames(x.shape[-1])
         extended = np.zeros((len(rows), (frames - 1) * self.hop + self.size), np.float32)
         extended[:, self.size // 2 : self.size // 2 + x.shape[-1]] = rows
         pieces = sliding_window_view(extended, self.size, axis=1)[:, :: self.hop]
-        spectra = aligned((len(rows), frames, padded_size(self.bins) if padded else self.bins), np.complex64)
-        spectra[..., self.bins :] = 0
+        count = len(range(self.bins)[bins or slice(None)])
+        spectra = aligned((len(rows), frames, padded_size(count) if padded or bins else count), np.complex64)
+        spectra[..., count:] = 0
         step = max(1, _PIECE // self.size)
 
         def transform(at: tuple[int, slice]) -> None:
-            np.fft.rfft(pieces[at] * self.window, norm="ortho", out=spectra[at][:, : self.bins])
+            if bins:
+                spectra[at][:, :count] = spectra_of(pieces[at], self.exponent)[:, bins]
+            else:
+                np.fft.rfft(pieces[at] * self.window, norm="ortho", out=spectra[at][:, :count])
 
         each(transform, [(row, slice(t, t + step)) for row in range(len(rows)) for t in range(0, frames, step)])
         return spectra.reshape(*x.shape[:-1], *spectra.shape[1:])
 
-    def inverse(self, spectra: Array, length: int) -> Array:
-        """(..., frame, bin) to (..., length), float32: the least-squares overlap-add. Padding bins are ignored."""
+    def inverse(self, spectra: Array, length: int, bins: slice | None = None) -> Array:
+        """(..., frame, bin) to (..., length), float32: the least-squares overlap-add. Padding bins are ignored.
+
+        The spectra begin where `bins` does, and bins that they lack are zero.
+        """
         rows = spectra.reshape(-1, *spectra.shape[-2:])
         frames, step = rows.shape[1], max(1, _PIECE // self.size)
         kept = slice(self.size // 2, self.size // 2 + length)
@@ -101,7 +111,12 @@ class Stft:
         def transform(row: int) -> None:
             total = self._blank(frames)
             for t in range(0, frames, step):
-                pieces = np.fft.irfft(rows[row, t : t + step, : self.bins], self.size, norm="ortho")
+                part = (
+                    np.pad(rows[row, t : t + step], [(0, 0), (bins.start, 0)])
+                    if bins and bins.start
+                    else rows[row, t : t + step]
+                )
+                pieces = np.fft.irfft(part[:, : self.bins], self.size, norm="ortho")
                 pieces *= self.window
                 self._overlap_add(pieces, total[t:])
             np.divide(total.ravel()[kept], cover.ravel()[kept], out=x[row])

@@ -9,11 +9,11 @@ from bsscli.dsp.regress import filtered, fit_filters, mean_power
 from bsscli.dsp.stft import Stft
 
 
-def wpe(x: Array, lags: Sequence[int], rounds: int = 2) -> Array:
+def wpe(x: Array, lags: Sequence[int], rounds: int = 2, floor: Array | float = 0) -> Array:
     """Spectra x (channel, frame, bin) without what the frames `lags` before predict: the late reverberation."""
     y = x
     for _ in range(rounds):
-        variance = mean_power(y)
+        variance = mean_power(y) + floor
         variance /= variance.mean(axis=0) + TINY
         y = x - filtered(x, lags, fit_filters(x, x, lags, 1 / (variance + 1e-4)))
     return y

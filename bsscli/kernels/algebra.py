@@ -1,7 +1,13 @@
-"""Small-matrix algebra for kernels, on real or complex lanes. Hermitian matrices use their lower triangle."""
+"""Small-matrix algebra for kernels, on real or complex lanes. Hermitian matrices use their lower triangle.
 
+A packed one is real: for j < i, entry (i, j) holds that entry's real part, and (j, i) its imaginary part.
+"""
+
+import numpy as np
+
+from bsscli.arrays import Array
 from bsscli.kernels.compiled import device
-from bsscli.kernels.lanes import Tile, Value, abs2, conj, maximum, sqrt
+from bsscli.kernels.lanes import Tile, Value, abs2, compose, conj, maximum, sqrt
 
 
 @device
@@ -63,3 +69,35 @@ def invert(factor: Tile, n: int) -> None:
             for m in range(i + 1, n):
                 total += conj(factor[m, i]) * factor[m, j]
             factor[i, j] = total
+
+
+@device
+def pack_outer(x: Tile, packed: Tile) -> None:
+    """x xᴴ, packed."""
+    for i in range(len(x)):
+        for j in range(i):
+            product = x[i] * conj(x[j])
+            packed[i, j], packed[j, i] = product.real, product.imag
+        packed[i, i] = abs2(x[i])
+
+
+@device
+def unpack(packed: Tile, a: Tile) -> None:
+    """The whole complex matrix."""
+    for i in range(len(a)):
+        for j in range(i):
+            a[i, j], a[j, i] = compose(packed[i, j], packed[j, i]), compose(packed[i, j], -packed[j, i])
+        a[i, i] = packed[i, i]
+
+
+def packed(matrices: Array) -> Array:
+    """From Hermitian (..., bin, N, N) to the kernels' (..., N, N, bin)."""
+    return np.ascontiguousarray(np.moveaxis(np.tril(matrices.real) + np.tril(matrices.imag, -1).mT, -3, -1), np.float32)
+
+
+def unpacked(matrices: Array) -> Array:
+    """The inverse of `packed`."""
+    m = np.moveaxis(matrices, -1, -3)
+    imaginary = np.tril(m.mT, -1)
+    whole: Array = np.tril(m) + np.tril(m, -1).mT + 1j * (imaginary - imaginary.mT)
+    return whole

@@ -6,7 +6,7 @@ import numpy as np
 
 from bsscli.analysis.directions import Directions
 from bsscli.arrays import Array
-from bsscli.bss.model import Model, best_channels
+from bsscli.bss.model import best_channels
 from bsscli.errors import InputError
 from bsscli.pipeline.bleed import Bleed
 from bsscli.pipeline.settings import Settings
@@ -54,8 +54,8 @@ class Microphones:
     directions: Directions | None  # for an array
 
     @classmethod
-    def chosen(cls, model: Model, recording: Repaired, settings: Settings) -> "Microphones":
-        powers, mic, kept = model.powers(), settings.mic, recording.kept
+    def chosen(cls, powers: Array, recording: Repaired, settings: Settings) -> "Microphones":
+        mic, kept = settings.mic, recording.kept
         rising = np.argsort(np.take(recording.numbers, kept))  # the lowest number wins, however they were picked
         best = np.take(kept, rising[best_channels(powers[:, rising])])
         bleed = Bleed.of(recording, powers) if settings.per_mic else None

@@ -19,6 +19,7 @@ from bsscli.pipeline.bleed import Bleed
 from bsscli.pipeline.confidence import Judge, Verdict
 from bsscli.pipeline.microphones import Microphones
 from bsscli.pipeline.settings import Settings
+from bsscli.pipeline.tracks import Tracks
 from bsscli.recipes.auto import Choice
 from bsscli.repair.recording import Repaired
 
@@ -84,6 +85,7 @@ def outcome(
     recording: Repaired,
     analysis: Analysis,
     choice: Choice,
+    tracks: Tracks,
     mics: Microphones,
     judge: Judge,
     seconds: float,
@@ -106,8 +108,8 @@ def outcome(
         mic=settings.mic if isinstance(settings.mic, str) else numbers[settings.mic],
         seed=settings.seed,
         dereverb=bool(settings.dereverb),
-        why=[*choice.why, *choice.notes.why, *roomless, *analysis.why],
-        warnings=[*recording.warnings, *choice.warnings],
+        why=[*choice.why, *choice.notes.why, *roomless],
+        warnings=[*recording.warnings, *choice.warnings, *tracks.warnings],
         sources=[
             {
                 "file": f"source_{number}.wav",

@@ -30,6 +30,13 @@ class Silences:
     def shortened(self, x: Array) -> Array:
         return x if self.fitted is None else x.compress(self.fitted, axis=-1)
 
+    def frames(self, hop: float) -> Array | slice:
+        """For each frame of the shortened clip, that of the whole."""
+        if self.fitted is None:
+            return slice(None)
+        samples = np.flatnonzero(self.fitted)
+        return np.rint(samples[np.arange(0, len(samples), hop).astype(int)] / hop).astype(int)
+
     def restored(self, images: Array) -> Array:
         """Images of the shortened clip at the clip's own times."""
         if self.sound is None:

@@ -1,31 +1,67 @@
 """Separating one clip, and post-filtering the result."""
 
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
 import numpy as np
 
+from bsscli import limits
+from bsscli.analysis.points import RATE
 from bsscli.arrays import Array
-from bsscli.bss.model import Instantaneous, Model, Problem
+from bsscli.bss.model import Instantaneous, Model, Notes, Problem, Unchanged
+from bsscli.dsp.sampling import at_rate
 from bsscli.dsp.wpe import dereverberated
 from bsscli.pipeline.clips import Clip
+from bsscli.recipes import catalogue
 from bsscli.recipes.auto import Choice
-from bsscli.recipes.ensemble import Ensemble
-from bsscli.recipes.postfilter import masked_images
+from bsscli.recipes.top_band import widened
+
+T = TypeVar("T")
 
 
-def separate_clip(clip: Clip, choice: Choice, seed: int) -> Model:
-    x = clip.silences.shortened(clip.x)
-    if len(x) == choice.sources == 1:
-        return Instantaneous(np.ones((1, 1)), x)
-    model: Model = choice.method.module.separate(
-        Problem(x, clip.rate, choice.sources, choice.domain, seed), choice.options
-    )
-    return model
+@dataclass(frozen=True)
+class Separated:
+    x: Array  # the clip without its digital silence
+    problem: Problem  # of its lower band, where the method leaves the top to `widened`
+    model: Model
+    notes: Notes  # the model's, in the clip's own samples
 
 
-def post_filter(clip: Clip, model: Model, choice: Choice, channels: Array, dereverb: bool) -> Array:
+def separate_clip(clip: Clip, choice: Choice, seed: int) -> Separated:
+    x, sources = clip.silences.shortened(clip.x), len(clip.seats) if clip.guide else choice.sources
+    problem = Problem(x, clip.rate, sources, choice.domain, seed)
+    if len(x) == sources == 1:
+        return Separated(x, problem, Instantaneous(np.ones((1, 1)), x), Notes())
+    if not sources or not x.size:
+        return Separated(x, problem, Unchanged(x, 0), Notes())
+    method = choice.method if sources <= choice.method.limit.most(len(x)) else catalogue.find("room-wiener")
+    if clip.guide:
+        rate = clip.rate if method.name == "room-bleed" else min(clip.rate, RATE)
+        guide = clip.guide.only(clip.silences.frames(clip.guide.frame_seconds * clip.rate))
+        problem = replace(problem, x=at_rate(x, clip.rate, rate), rate=rate, guide=guide)
+    model: Model = method.module.separate(problem, _rescaled(choice.options, problem.rate / clip.rate))
+    given = {name: size for name in ("fft_size", "hop") if (size := getattr(choice.options, name, None))}
+    return Separated(x, problem, model, replace(_rescaled(model.notes, clip.rate / problem.rate), **given))
+
+
+def post_filter(clip: Clip, fit: Separated, choice: Choice, channels: Array, dereverb: bool) -> Array:
     """Every source at these channels, (source, channel, sample)."""
     dry = dereverb and not choice.instantaneous  # without a room, prediction would only take held notes away
     used = np.union1d(channels, np.arange(min(len(clip.x), 4))) if dry else channels
-    images = masked_images(model, used) if isinstance(model, Ensemble) else model.images(used)
-    if dry:
+    images = fit.model.images(used)
+    if fit.problem.rate < clip.rate:
+        images = widened(images, used, fit.problem, fit.x, clip.rate)
+    if dry and images.size:
         images = dereverberated(images, clip.rate)[:, np.searchsorted(used, channels)]
     return clip.silences.restored(images)
+
+
+def _rescaled(sizes: T, ratio: float) -> T:
+    """Options or notes, with their window and hop for a rate that is `ratio` times as high."""
+    if ratio == 1:
+        return sizes
+    size, hop = (value and round(value * ratio) for value in (sizes.fft_size, sizes.hop))  # type: ignore[attr-defined]
+    size = size and max(size, limits.MIN_FFT_SIZE)
+    if hop is not None:
+        hop = int(np.clip(hop, -(-size // limits.MAX_OVERLAP), size // 2)) if size else max(hop, 1)
+    return replace(sizes, fft_size=size, hop=hop)  # type: ignore[type-var]

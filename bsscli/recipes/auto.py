@@ -6,10 +6,13 @@ from typing import Any
 
 from bsscli.analysis.recording import Analysis
 from bsscli.arrays import Array
-from bsscli.bss.model import Model, Notes
+from bsscli.bss.mixing_kind import Evidence
+from bsscli.bss.model import Notes
 from bsscli.methods import registry
 from bsscli.options import fft_size_option, hop_option, iterations_option, option, tolerance_option
 from bsscli.recipes import catalogue
+
+_OVERLAP = 0.2  # the share of the time from which long linear filters may repay their cost
 
 
 @dataclass(frozen=True)
@@ -30,48 +33,64 @@ class Choice:
     why: list[str]
     warnings: list[str]
     instantaneous: bool  # whether the recording is, whatever the method assumes
+    guided: bool  # whether the method takes the seats and turns of the analysis
     notes: Notes = field(default_factory=Notes)
     mixing: Array | None = None  # (channel, source), where the model is instantaneous
 
-    def settled_by(self, model: Model) -> "Choice":
+    def settled_by(self, notes: Notes, mixing: Array | None) -> "Choice":
         """With the options that the method found for itself fixed, for later clips of the recording."""
-        found = {name: value for name, value in model.notes.options.items() if hasattr(self.options, name)}
-        return replace(self, options=replace(self.options, **found), notes=model.notes, mixing=model.mixing)
+        found = {name: value for name, value in notes.options.items() if hasattr(self.options, name)}
+        options = self.options if self.guided else replace(self.options, **found)
+        return replace(self, options=options, notes=notes, mixing=mixing)
+
+
+def domain_for(name: str, domain: str, mixing: Evidence) -> str:
+    domains = catalogue.find(name).domains
+    if domain != "auto":
+        return domain
+    return "convolutive" if not mixing.instantaneous and "convolutive" in domains else domains[0]
+
+
+def is_guided(name: str, domain: str, mixing: Evidence) -> bool:
+    """Whether the method takes the seats and turns of the analysis."""
+    return (name == "auto" or name.startswith("room-")) and domain_for(name, domain, mixing) == "convolutive"
 
 
 def choose(analysis: Analysis, name: str, domain: str, options: Mapping[str, object]) -> Choice:
     """The choice, given what the user fixed."""
-    method, sources, channels, why, warnings = catalogue.find(name), analysis.sources, analysis.channels, [], []
-    if domain == "auto" and len(method.domains) == 1:
-        domain = method.domains[0]
-    instantaneous = domain != "convolutive"
-    if channels == 1 or domain == "auto" or analysis.counted:
-        instantaneous = analysis.mixing.instantaneous
-        why.append(analysis.mixing.why)
-    if domain == "auto":
-        domain = "convolutive" if not instantaneous and "convolutive" in method.domains else method.domains[0]
+    method, channels, (least, most) = catalogue.find(name), analysis.channels, analysis.bounds
+    guided, why, warnings = is_guided(name, domain, analysis.mixing) and channels > 1, [analysis.mixing.why], []
+    domain, sources = domain_for(name, domain, analysis.mixing), max(analysis.sources, least)
     if analysis.counted:
-        why.append(f"Sound comes from {sources} direction{'s' * (sources > 1)}.")
-        if sources > (most := method.limit.most(channels)):
-            warnings.append(
-                f"{sources} sources were counted, but {name} finds at most {most} here; auto finds them all"
-            )
-            sources = most
+        why.append(f"Sound comes from {analysis.sources} place{'s' * (analysis.sources > 1)}.")
     if name == "auto":
-        method, options = _recipe(domain, sources <= channels, method.options(options).repair, options, why)
-    catalogue.check_size(method, channels, sources, domain)
-    return Choice(method, domain, sources, method.options(options), why, warnings, instantaneous)
+        method, options = _recipe(analysis, domain, method.options(options), why)
+    elif not guided:
+        sources = min(sources, most)
+        if least <= (able := method.limit.most(channels)) < sources:
+            warnings.append(
+                f"{sources} sources were counted, but {name} finds at most {able} here; auto finds them all"
+            )
+            sources = able
+    catalogue.check_size(catalogue.find(name), channels, least if guided else sources, domain)
+    warnings += analysis.warnings if guided or analysis.sittings else []
+    return Choice(
+        method, domain, sources, method.options(options), why, warnings, analysis.mixing.instantaneous, guided
+    )
 
 
 def _recipe(
-    domain: str, determined: bool, repair: bool, given: Mapping[str, object], why: list[str]
+    analysis: Analysis, domain: str, given: Options, why: list[str]
 ) -> tuple[registry.Method, Mapping[str, object]]:
     """The method that `auto` stands for, and its options."""
-    options = {key: value for key, value in given.items() if key != "repair"}
+    options = {key: value for key, value in vars(given).items() if key != "repair"}
     if domain != "convolutive":
-        return catalogue.find("likelihood"), {**options, "unbend": repair}
-    if determined:
-        why.append("There are channels enough to cancel each source from the others.")
+        return catalogue.find("likelihood"), {**options, "unbend": given.repair, "reverb": analysis.mixing.panned}
+    if analysis.instruments:
+        why.append("Each instrument has a close microphone, from which only the others' bleed is taken.")
+        return catalogue.find("room-bleed"), options
+    if 1 < analysis.sources <= analysis.channels and analysis.overlap > _OVERLAP:
+        why.append(f"Sources overlap {analysis.overlap:.0%} of the time, and there are channels enough to cancel each.")
         return catalogue.find("room-demix"), options
-    why.append("There are more sources than channels, so they are told apart point by point.")
+    why.append("Each source is taken point by point, within its turns.")
     return catalogue.find("room-wiener"), options

@@ -7,8 +7,9 @@ _OURS = "this project; see docs/methods.md"
 _RECIPES = (
     ("auto", "picks a recipe and its settings from the recording", DOMAINS, ANY),
     ("likelihood", "auto's recipe for panned or otherwise instantaneous mixes", FLAT, ANY),
-    ("room-demix", "auto's recipe for rooms with enough microphones", ROOM, DETERMINED),
-    ("room-wiener", "auto's recipe for rooms with too few microphones", ROOM, ANY),
+    ("room-demix", "auto's recipe for talkers who overlap in a quiet room", ROOM, DETERMINED),
+    ("room-wiener", "auto's recipe for turns, noise, movement or few microphones", ROOM, ANY),
+    ("room-bleed", "auto's recipe for instruments with a close microphone each", ROOM, DETERMINED),
 )
 METHODS = {
     method.name: method

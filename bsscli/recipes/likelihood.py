@@ -6,7 +6,7 @@
 4. Reconstruct by Wiener filters, and undo one-sided distortion of a source.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -27,6 +27,7 @@ from bsscli.options import fft_size_option, hop_option, iterations_option, optio
 from bsscli.recipes.box_cox import box_cox_linearised
 from bsscli.recipes.reconstruct import reconstruct
 
+_REVERB, _MOST_REVERB = 8, 0.1  # its share of the power, from the misfit of the purest loud patches
 _SECONDS = 0.064
 _FRAMES_A_SECOND = 40  # in the time domain, without overlap
 _CELLS = 10_000
@@ -44,6 +45,7 @@ class Options:
     iterations: int = iterations_option(20)
     tolerance: float = tolerance_option(1e-4)
     unbend: bool = option(True, "undo one-sided distortion where a source shows it")
+    reverb: bool = option(False, "allow for reverb from all directions")
 
 
 def separate(problem: Problem, options: Options) -> Instantaneous:
@@ -53,7 +55,9 @@ def separate(problem: Problem, options: Options) -> Instantaneous:
     if problem.channels <= sources:  # no direction is free of sources, so dense sound could pass for noise
         noise = noise.cautious()
     x = problem.x / noise.scales[:, None].astype(np.float32)
-    mixing = unit(PurePatches(problem.x, rate, noise).mixing(sources) / noise.scales[:, None])
+    pure = PurePatches(problem.x, rate, noise)
+    mixing = unit(pure.mixing(sources) / noise.scales[:, None])
+    noise = replace(noise, reverb=min(_REVERB * pure.diffuse, _MOST_REVERB) * options.reverb)
     if sources <= COVARIANCE.most(problem.channels):
         mixing = _fitted(_cells(x, problem, noise), mixing, options)
 
@@ -72,7 +76,7 @@ def _cells(x: Array, problem: Problem, noise: Noise) -> Array:
         return frames / float(noise.levels.mean())
     spectra = analysis(x, problem.rate, _SECONDS)
     spectra /= np.sqrt(noise.by_bin(spectra.shape[-1])).astype(np.float32)
-    return loud_cells(spectra, frames=2, bins=4, noise=1.0, most=spectra[0].size // 16, kept=_CELLS)
+    return loud_cells(spectra, frames=2, bins=4, noise=1.0, most=spectra[0].size // 16, kept=_CELLS).covariances
 
 
 def _fitted(cells: Array, start: Array, options: Options) -> Array:

@@ -12,7 +12,9 @@ from bsscli import limits
 from bsscli.analysis.hiss import Noise
 from bsscli.arrays import Array, aligned
 from bsscli.bss.wiener import LocalGaussian
+from bsscli.dsp.regress import mean_power
 from bsscli.dsp.sampling import thinned
+from bsscli.dsp.smooth import smoothed
 from bsscli.dsp.stft import Stft
 from bsscli.kernels.threads import each
 
@@ -26,6 +28,7 @@ _FIRST_ITERATIONS = 5
 _NEIGHBOURS = 0.08  # the weight of adjacent points in a variance, after the first pass
 _SHARPNESS = 50.0  # a donor counts e times less for each 1 / this by which its likeness falls short
 _DONORS = 400  # frames that the others may borrow from
+_TAIL = 2.3  # basic windows, or 0.15 s, in which reverb falls to 1 / e
 _NEAR = 0.75  # of a window: frames this close overlap, and so share their errors
 
 
@@ -46,13 +49,24 @@ def _passes(x: Array, mixing: Array, noise: Noise, basic: Stft) -> Array:
     for number, factor in enumerate(_AGAINST_SOURCES if len(signals) > len(x) else _AGAINST_NOISE):
         size = int(np.clip(basic.size * factor, limits.MIN_FFT_SIZE, limits.MAX_FFT_SIZE))
         stft = Stft(size, min(-(-basic.hop * size // basic.size), size // 2))
-        model = LocalGaussian(stft.forward(x, padded=True), mixing, noise.by_bin(stft.bins))
+        spectra, floor = stft.forward(x, padded=True), noise.by_bin(stft.bins)
+        if noise.reverb:
+            floor = floor + noise.reverb * _recent(spectra, stft.hop / basic.size)[:, : stft.bins]
+        model = LocalGaussian(spectra, mixing, floor)
         if number == 0:
             signals = stft.inverse(model.fit(_FIRST_ITERATIONS), x.shape[1])
         else:
             spectra = _refit(model, stft.forward(signals, padded=True), stft.size / stft.hop)
             signals += _TRUST * (stft.inverse(spectra, x.shape[1]) - signals)
     return signals
+
+
+def _recent(spectra: Array, hop: float) -> Array:
+    """The power (frame, bin) with an exponential tail. `hop` is in basic windows."""
+    recent, kept = smoothed(mean_power(spectra)[None], frames=1, bins=3)[0], np.float32(np.exp(-hop / _TAIL))
+    for before, now in pairwise(recent):
+        now += kept * (before - now)
+    return recent
 
 
 def _refit(model: LocalGaussian, estimate: Array, overlap: float) -> Array:

@@ -1,30 +1,37 @@
-"""The default for rooms with at least as many microphones as sources.
+"""The recipe for talkers who overlap in a quiet room, with at least as many microphones as there are of them.
 
-Clustering gives a start. Each fit then demixes and dereverberates jointly, cancels what still leaks with filters that
-reach both ways in time, and projects back over several frames. Fits are tried from short to long
-filters for as long as their outputs overlap less.
+The Wiener estimates of `room_wiener` start long linear filters. Each such fit demixes and dereverberates jointly,
+cancels what still leaks with filters that reach both ways in time, and projects back over several frames. Windows are
+compared below 2.5 kHz, where most of the error lies, and only the best goes on to the top. Each bin of the result is
+a mean of all estimates, in which those that show more signs of error count less.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from bsscli.arrays import TINY, Array, power, shares
+from bsscli.arrays import TINY, Array, power, shares, unit
 from bsscli.bss.demix import demix, identity, turning
 from bsscli.bss.iteration import iterate
 from bsscli.bss.model import Model, Notes, Problem
-from bsscli.bss.permutation import alignment, reordered
-from bsscli.bss.spectral import Filtered, project_back
-from bsscli.dsp.regress import filtered, fit_filters, mean_power, whitened
-from bsscli.dsp.smooth import smoothed
+from bsscli.bss.permutation import alignment, best_orders, reordered
+from bsscli.bss.spectral import Filtered, frame_weights, project_back
+from bsscli.dsp.patches import sine_stft
+from bsscli.dsp.regress import filtered, fit_filters, whitened
+from bsscli.dsp.smooth import running_mean, smoothed
 from bsscli.dsp.stft import Stft
-from bsscli.dsp.wpe import wpe
+from bsscli.kernels.lanes import WIDTH, padded_size
 from bsscli.options import fft_size_option, hop_option, iterations_option, option, tolerance_option
-from bsscli.recipes.ensemble import Ensemble
-from bsscli.recipes.rooms import clustered, left_over, longest_window, near_cuts, overlap, principal
+from bsscli.recipes import room_wiener
+from bsscli.recipes.rooms import clearest, guide_of, leakage, longest_window, near_cuts, principal
 
+_CUT = 2500  # Hz, below which windows are compared
+_WORTH_MORE = 0.1  # the first linear fit's share of the result, from which other windows are tried
+_ORDERED, _CANCELLINGS = 2, 3  # iterations after which the bins are put in order again; rounds of cancelling
 _LOADING = 1e-3  # of a covariance's diagonal
+_FUSED_SECONDS = 0.064
 
 
 @dataclass(frozen=True)
@@ -36,91 +43,201 @@ class Options:
     hop: int | None = hop_option()
 
 
-class _Fit(NamedTuple):
-    model: Filtered
+@dataclass(frozen=True)
+class _Linear:
+    """A linear fit of some bins."""
+
+    stft: Stft
     taps: int
-    signals: Array  # (source, sample): each at the channel where it is clearest
+    bins: slice
+    model: Filtered
+    residual: Array  # (channel, frame, bin)
+    extractors: Callable[[Array], Array]
+
+    def parts(self, channel: int) -> Array:
+        """The images, each with its part of the residual, and last the residual: (source + 1, sample)."""
+        images = np.concatenate([self.model.spectra(k, np.array([channel])) for k in range(len(self.model.sources))])
+        images += filtered(self.residual, [0], self.extractors(images))
+        return self.stft.inverse(np.concatenate([images, self.residual[channel, None]]), self.model.length, self.bins)
+
+
+class _Estimate(NamedTuple):
+    """A fit as it is judged. Spectra are those of the fusion, with each source at its clearest channel."""
+
+    fit: _Linear
+    parts: dict[int, Array]  # at the channels that were needed: (source + 1, frame, bin)
+    spectra: Array  # (source, frame, bin)
+    unexplained: Array  # (bin,): the residual's power
+    covered: Array  # (bin,): whether the fit reaches it
     overlap: float
-    left: float  # the share of the recording that it does not explain
+
+
+@dataclass(frozen=True)
+class Fused:
+    wiener: Model
+    estimates: Sequence[_Estimate]
+    weights: Array  # (1 + estimate, bin), the Wiener estimate's first
+    unfit: Array  # (frame, 1): 1 where linear filters lack their past
+    stft: Stft
+    notes: Notes
+    mixing: None = None
+
+    def images(self, channels: Array) -> Array:
+        images = self.wiener.images(channels)
+        for wiener, channel in zip(images.swapaxes(0, 1), channels.tolist(), strict=True):
+            spectra, change = self.stft.forward(wiener), 0
+            for weights, one in zip(self.weights[1:], self.estimates, strict=True):
+                parts = one.parts[channel] if channel in one.parts else self.stft.forward(one.fit.parts(channel))
+                change += weights * (parts[:-1] - spectra)
+            wiener += self.stft.inverse(change * (1 - self.unfit), images.shape[-1])
+        return images
 
 
 def separate(problem: Problem, options: Options) -> Model:
-    ranked = sorted(_search_windows(problem, options), key=lambda fit: fit.overlap)
-    # Fits that come close make errors of their own, so their mean is better than any one.
-    merits = np.array([np.exp((ranked[0].overlap - fit.overlap) / 0.2) / np.sqrt(fit.left + 0.003) for fit in ranked])
-    kept = [i for i in np.argsort(-merits) if merits[i] > 0.2 * merits.max()]
-    weights = (merits[kept] / merits[kept].sum()).tolist()
-    return Ensemble(problem, [ranked[i].model for i in kept], weights, _notes(problem, ranked))
+    wiener = room_wiener.first_fit(problem, room_wiener.Options(fft_size=options.fft_size, hop=options.hop))
+    if problem.sources == 1:
+        return wiener
+    stft, rate = sine_stft(min(_FUSED_SECONDS, longest_window(problem)), problem.rate), problem.rate
+    start = anchor = clearest(wiener, problem)
+    judge = _Signs(stft.forward(problem.x[guide_of(problem).mics]), stft.forward(anchor))
+    estimates: list[_Estimate] = []
 
+    def attempt(seconds: float, taps: int, top: bool = False) -> _Estimate:
+        nonlocal start
+        window = Stft.chosen(options.fft_size, options.hop, min(seconds, longest_window(problem)), rate)
+        taps = taps if options.taps is None else options.taps
+        if not top and (same := [one for one in estimates if (one.fit.stft, one.fit.taps) == (window, taps)]):
+            return same[0]
+        estimates.append(_judged(problem, _fit(problem, options, window, taps, top, anchor if top else start), stft))
+        start = start if top else stft.inverse(estimates[-1].spectra, problem.length)
+        return estimates[-1]
 
-def _search_windows(problem: Problem, options: Options) -> list[_Fit]:
-    """The fits at several windows. Settings that the options or a short clip make equal are fitted once."""
-    fits: dict[tuple[Stft, int], _Fit] = {}
-
-    def gain(seconds: float, taps: int) -> float:
-        """Fit a setting from the best fit so far; by how many dB it overlaps less."""
-        stft = Stft.chosen(options.fft_size, options.hop, min(seconds, longest_window(problem)), problem.rate)
-        setting = stft, taps if options.taps is None else options.taps
-        best = min(fits.values(), key=lambda fit: fit.overlap, default=None)
-        if setting not in fits:
-            fits[setting] = _fit(problem, options, *setting, best.signals if best else None)
-        return best.overlap - fits[setting].overlap if best else 0
-
-    gain(0.128, taps=0)
-    if problem.sources > 1:
-        reverberation = gain(0.256, taps=3)  # first, because it recovers best from a poor start
-        if max(reverberation, gain(0.256, taps=0)) <= 0:
-            gain(0.064, taps=0)
-        for seconds in (0.384, 0.512):
-            if reverberation < 0.1:
-                break
-            reverberation = gain(seconds, taps=2)
-    return list(fits.values())
-
-
-def _notes(problem: Problem, ranked: list[_Fit]) -> Notes:
-    def told(fit: _Fit) -> str:
-        window = 1000 * fit.model.stft.size / problem.rate
-        return f"{fit.overlap:.1f} dB at {window:.0f} ms {'with' if fit.taps else 'without'} dereverberation"
-
-    stft, taps, tried = ranked[0].model.stft, ranked[0].taps, map(told, ranked)
-    why = [f"The windows whose outputs overlap least count most: {', '.join(tried)}."] * (len(ranked) > 1)
-    return Notes(stft.size, stft.hop, taps=taps, why=tuple(why))
-
-
-def _fit(problem: Problem, options: Options, stft: Stft, taps: int, start: Array | None) -> _Fit:
-    x, ignored = stft.forward(problem.x, padded=True), near_cuts(problem, stft, seconds=0.25)
-    y = _demixed(
-        problem, options, stft, x, ignored, taps, None if start is None else power(stft.forward(start, padded=True))
+    wet = attempt(0.256, taps=0)
+    if judge.share(estimates) > _WORTH_MORE:
+        dry = attempt(0.256, taps=3)
+        attempt(*((0.384, 2) if dry.overlap < wet.overlap else (0.128, 0)))
+        best = min(estimates, key=lambda one: one.overlap).fit
+        if rate > 2.2 * _CUT:
+            attempt(best.stft.size / rate, best.taps, top=True)
+    best, share = (
+        min((one for one in estimates if not one.fit.bins.start), key=lambda one: one.overlap).fit,
+        judge.share(estimates),
     )
-    for _ in range(3 if len(y) > 1 else 0):
+    window = f"{1000 * best.stft.size / rate:.0f} ms {'with' if best.taps else 'without'} dereverberation"
+    why = f"Long linear filters, best at {window}, make {share:.0%} of the result, and Wiener filters the rest."
+    notes = Notes(best.stft.size, best.stft.hop, taps=best.taps, why=(why,))
+    return Fused(wiener, estimates, judge.weights(estimates), near_cuts(problem, stft, seconds=0.1), stft, notes)
+
+
+def _judged(problem: Problem, fit: _Linear, stft: Stft) -> _Estimate:
+    mics = guide_of(problem).mics.tolist()
+    parts = {mic: stft.forward(fit.parts(mic)) for mic in set(mics)}
+    spectra = np.stack([parts[mic][k] for k, mic in enumerate(mics)])
+    hertz, (low, high) = stft.hertz(1)[: stft.bins], fit.stft.hertz(1)[[fit.bins.start, fit.bins.stop - 1]]
+    margin = 3 / stft.size
+    covered = (hertz >= low + margin * (low > 0)) & (hertz <= high - margin * (high < 0.5))
+    p = smoothed(power(spectra.compress(covered, axis=2)), frames=3, bins=3) + 1e-12
+    weights = np.sqrt(p.mean(axis=(0, 1)))
+    overlap = float(10 * np.log10(shares(p) + 1e-5).mean(axis=(0, 1)) @ weights / weights.sum())
+    unexplained = np.mean([power(parts[mic][-1]).sum(axis=0) for mic in mics], axis=0)
+    return _Estimate(fit, parts, spectra, unexplained, covered, overlap)
+
+
+class _Signs:
+    """Signs of error in each bin, by which the estimates are weighed. The exponents were fitted to simulated rooms."""
+
+    def __init__(self, mixture: Array, wiener: Array) -> None:
+        self._mixture, self._wiener = mixture, wiener
+        self._total = running_mean(power(mixture).sum(axis=1).mean(axis=0), 5) + 1e-20
+        own, rest = (smoothed(power(part), frames=3, bins=3) for part in (wiener, mixture - wiener))
+        self._absent = own < 0.02 * rest
+        self._own = self._log(self._shared(wiener))
+
+    def weights(self, estimates: Sequence[_Estimate]) -> Array:
+        """(1 + estimate, bin), the Wiener estimate's first."""
+        covered = np.array([one.covered for one in estimates])
+        apart = np.array(
+            [
+                [power(a.spectra - b).sum(axis=(0, 1)) for b in (self._wiener, *(o.spectra for o in estimates))]
+                for a in estimates
+            ]
+        )
+        apart[:, 1:] = np.where(covered & ~np.eye(len(covered), dtype=bool)[..., None], apart[:, 1:], np.inf)
+        nearest = np.where(np.isinf(least := apart[:, 1:].min(axis=1)), apart[:, 0] / 4, least)
+        errors, best = [], min(one.overlap for one in estimates if not one.fit.bins.start)
+        for one, near in zip(estimates, nearest, strict=True):
+            leaked, offered = (
+                running_mean((self._absent * np.abs(part)).sum(axis=(0, 1)), 9)
+                for part in (one.spectra, self._mixture - one.spectra)
+            )
+            leak = np.clip((leaked / (offered + 1e-20)) ** 2, 1e-5, 1)  # what it holds where the source seems absent
+            overall = np.log(np.average(leak, weights=self._total * one.covered + 1e-30))
+            error = 0.5 * self._log(near + one.unexplained) + 0.75 * np.log(leak) + 0.65 * overall
+            errors.append(
+                error
+                + 1.8 * self._log(self._shared(one.spectra))
+                + 2.3 * (one.overlap - best) * (not one.fit.bins.start)
+            )
+        wiener = (
+            2.8 * self._own
+            + 0.4 * self._log(np.where(covered, apart[:, 0], 1e30).min(axis=0))
+            - 2.6
+            + 0.6 * np.log(len(self._wiener) / 2)
+        )
+        logs = np.vstack([wiener, np.where(covered, errors, np.inf)])
+        return np.float32(shares(np.exp(logs.min(axis=0) - logs)))
+
+    def share(self, estimates: Sequence[_Estimate]) -> float:
+        """That of the linear fits in the result, where they reach."""
+        reached = np.any([one.covered for one in estimates], axis=0)
+        return 1 - float(np.average(self.weights(estimates)[0], weights=np.sqrt(self._total) * reached + 1e-30))
+
+    def _shared(self, spectra: Array) -> Array:
+        """The error of a mask between each source and the rest: leakage fills gaps, and so raises it."""
+        own, rest = power(spectra), power(self._mixture - spectra)
+        return np.asarray((own * rest / (own + rest + 1e-20)).sum(axis=(0, 1)))
+
+    def _log(self, powers: Array) -> Array:
+        return np.asarray(np.log(running_mean(np.minimum(powers, 1e3 * self._total), 5) / self._total + 1e-6))
+
+
+def _fit(problem: Problem, options: Options, stft: Stft, taps: int, top: bool, start: Array) -> _Linear:
+    hertz = stft.hertz(problem.rate)
+    split = min(padded_size(np.count_nonzero(hertz < _CUT)), len(hertz)) if problem.rate > 2.2 * _CUT else len(hertz)
+    bins = slice(max(split - 2 * WIDTH * -(-stft.size // 4096), 0), len(hertz)) if top else slice(0, split)
+    x, ignored = stft.forward(problem.x, bins=bins), near_cuts(problem, stft, seconds=0.25)
+    y = _demixed(x, stft.forward(start, bins=bins), ignored, taps, options, None if top else hertz[bins])
+    for _ in range(_CANCELLINGS):
         for k in range(len(y)):
             _cancel(y, k, ignored)
-    model = project_back(stft, problem.length, x, y, range(-1, 5), ignored=ignored)
-    signals = model.clearest()
-    return _Fit(model, taps, signals, overlap(signals, problem.rate), left_over(model.residual(x), x))
+    model, weights = project_back(stft, problem.length, x, y, range(-1, 5), ignored=ignored), frame_weights(x)
+    return _Linear(
+        stft, taps, bins, model, model.residual(x), lambda images: fit_filters(images, x, [0], weights, loading=1e-4)
+    )
 
 
-def _demixed(
-    problem: Problem, options: Options, stft: Stft, x: Array, ignored: Array, taps: int, start: Array | None
-) -> Array:
-    """Sources (source, frame, bin) at an unknown scale in each bin, from their powers or else from clustering."""
-    sources = problem.sources
-    z = whitened(principal(x, sources))[0]
-    if start is None:
-        dry = wpe(z, range(2, 6))
-        start = clustered(dry, x, stft, problem, passes=2) * mean_power(dry)
+def _demixed(x: Array, start: Array, ignored: Array, taps: int, options: Options, hertz: Array | None) -> Array:
+    """Sources (source, frame, bin) at an unknown scale in each bin. With `hertz`, the bins are also aligned anew."""
+    sources, z = len(start), whitened(principal(x, len(start)))[0]
     mixing, lags = identity(len(z), z.shape[2]), range(1, 1 + min(taps, z.shape[1] // (4 * len(z))))
-    p, y = start, z
+    mixing[:, :sources] *= 1e-4
+    mixing[:, :sources] += unit(fit_filters(z, start, [0], frame_weights(z), loading=_LOADING)[:, 0].conj(), axis=0)
+    y, p = z, power(start)
+
+    def reorder(order: Array) -> None:
+        nonlocal p, y
+        p, y = reordered(p, order), reordered(y, order)
+        mixing[:, :sources] = reordered(mixing[:, :sources].swapaxes(0, 1), order).swapaxes(0, 1)
 
     def step(i: int) -> None:
         nonlocal p, y
-        if i == 3:  # the lowest bins, which hold most energy, are the last to fall in line
-            order = alignment(shares(p * power(mixing[:, :sources]).sum(axis=0)[:, None]), x, stft.hertz(problem.rate))
-            p = reordered(p, order)
-            mixing[:, :sources] = reordered(mixing[:, :sources].swapaxes(0, 1), order).swapaxes(0, 1)
-        y = demix(z, mixing, _variances(p, ignored), lags=lags, sweeps=2 if i else 5, loading=_LOADING)
+        if i == 3 and hertz is not None:  # the lowest bins, which hold most energy, are the last to fall in line
+            reorder(alignment(shares(p * power(mixing[:, :sources]).sum(axis=0)[:, None]), x, hertz))
+        y = demix(z, mixing, _variances(p, ignored), lags=lags, sweeps=2, loading=_LOADING)
         p = power(y)
+        if i < _ORDERED or hertz is None:  # where one source has a bin to itself, the variances do not settle the order
+            explained = power(np.einsum("ktf,jtf->fkj", start, y.conj())) / (p.sum(axis=1).T[:, None] + 1e-20)
+            reorder(np.ascontiguousarray(best_orders(explained / (explained.sum(axis=(1, 2), keepdims=True) + TINY)).T))
 
     iterate(turning(step, mixing, options.tolerance), options.iterations, options.tolerance)
     return y
@@ -142,12 +259,4 @@ def _cancel(y: Array, k: int, ignored: Array) -> None:
     """
     others, own = np.delete(y, k, axis=0), y[k : k + 1]
     reach = int(np.clip((y.shape[1] // (8 * len(others)) - 1) // 2, 0, 5))
-    lags, p = range(-reach, reach + 1), power(own)
-    weights = 1 / _variances(p, ignored)[0]
-    leak = filtered(others, lags, fit_filters(own, others, lags, weights, loading=_LOADING))
-    # Each coefficient explains a fraction of a frame's worth by chance. Where there is little more, hold back.
-    taken, held = (np.einsum("tf,tf->f", weights, part) for part in (power(leak[0]), p[0]))
-    explained = y.shape[1] * taken / (held + TINY)
-    chance = 0.1 * len(lags) * len(others)
-    leak *= np.maximum(1 - chance / (smoothed(explained[None, None], frames=1, bins=15) + TINY), 0)
-    own -= leak
+    own -= leakage(own, others, range(-reach, reach + 1), 1 / _variances(power(own), ignored)[0], by_chance=0.1)

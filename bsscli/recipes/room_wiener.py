@@ -1,75 +1,147 @@
-"""The default for rooms with fewer microphones than sources.
+"""The recipe for rooms with turns, noise, movement, or more sources than channels.
 
-The directions of onsets start a clustering of the dereverberated channels. Gaussian sources with full-rank spatial
-covariances are fitted from its masks, and their Wiener estimates are projected back over several frames, which returns
-each one's reverberation. A second fit with a longer window starts from the first, and the two are averaged.
+1. Take off the late reverberation, which no window holds.
+2. Refine the guide's masks in every bin. A source is ruled out outside its turns, which also saves its time.
+3. Fit Gaussian sources with full-rank spatial covariances beside the background, and take their Wiener estimates.
+4. Give each source its own reverberation back.
+
+Where talkers seldom pause for each other, a second fit with a longer window starts from the first, and the two are
+averaged.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from bsscli import limits
-from bsscli.analysis.onsets import WINDOW, Onsets, balance, locate, narrowed, steering
-from bsscli.arrays import TINY, Array, power, shares
+from bsscli.arrays import Array, power, shares
 from bsscli.bss.fullrank import FullRank
+from bsscli.bss.guide import DENSE
 from bsscli.bss.model import Model, Notes, Problem
 from bsscli.bss.permutation import alignment, reordered
-from bsscli.bss.spectral import Filtered, project_back
-from bsscli.dsp.regress import filtered, mean_power, whitened
+from bsscli.bss.spectral import frame_weights
+from bsscli.dsp.regress import filtered, fit_filters, mean_power
 from bsscli.dsp.smooth import smoothed
-from bsscli.dsp.stft import Stft, window_size
+from bsscli.dsp.stft import Stft
 from bsscli.dsp.wpe import wpe
 from bsscli.options import fft_size_option, hop_option, iterations_option, tolerance_option
-from bsscli.recipes.ensemble import Ensemble
-from bsscli.recipes.rooms import clustered, longest_window, principal
+from bsscli.recipes.background import Background
+from bsscli.recipes.masks import refined
+from bsscli.recipes.rooms import clearest, guide_of, longest_window, reduced
+
+_SECONDS = 0.128
+_LATE, _TAIL = range(2, 5), range(1, 6)  # lags that predict the reverberation: of all, and then of each source
+_LOWEST_PITCH = 85  # Hz; below, sound belongs to the music beside a voice
+_BACKGROUND_TAIL = 0.6  # the background's claim to unexplained reverberation, for its power
+
+
+class _Effort(NamedTuple):
+    overlap: int  # windows over each sample
+    exponent: int  # of their sine
+    passes: int  # of the clustering
+    iterations: int  # of the Gaussian fit
+    frames: int  # over which its variances are smoothed
+
+
+_TURNS, _DENSE, _CROWDED = _Effort(3, 1, 3, 6, 5), _Effort(4, 2, 3, 10, 5), _Effort(4, 2, 6, 12, 3)
 
 
 @dataclass(frozen=True)
 class Options:
-    iterations: int = iterations_option(8)
+    iterations: int | None = iterations_option(None)
     tolerance: float = tolerance_option(0)
     fft_size: int | None = fft_size_option()
     hop: int | None = hop_option()
 
 
+@dataclass(frozen=True)
+class Wiener:
+    stft: Stft
+    length: int
+    fit: FullRank
+    back: Array  # (channel, row, bin): from the rows that were fitted to the recording's channels, conjugated
+    tail: Array | None  # (row, frame, bin): the reverberation that was taken off
+    heard: dict[int, Array] = field(default_factory=dict)  # the images at each channel that was asked for
+    mixing: None = None
+
+    @property
+    def notes(self) -> Notes:
+        return Notes(self.stft.size, self.stft.hop)
+
+    def images(self, channels: Array) -> Array:
+        for channel in set(channels.tolist()) - set(self.heard):
+            spectra = self.fit.images(self.back[channel])
+            if self.tail is not None:
+                spectra[1:] += _tails(spectra, filtered(self.tail, [0], self.back[channel, None]))
+            self.heard[channel] = self.stft.inverse(spectra[1:], self.length)
+        return np.stack([self.heard[channel] for channel in channels], axis=1)
+
+
+@dataclass(frozen=True)
+class Mean:
+    models: Sequence[Model]
+    mixing: None = None
+
+    @property
+    def notes(self) -> Notes:
+        return self.models[0].notes
+
+    def images(self, channels: Array) -> Array:
+        return np.asarray(np.mean([model.images(channels) for model in self.models], axis=0))
+
+
 def separate(problem: Problem, options: Options) -> Model:
-    short = Stft.chosen(options.fft_size, options.hop, min(0.128, longest_window(problem)), problem.rate)
-    first = _fit(problem, options, short, range(2, 6), _by_direction(problem), passes=5)
-    size = min(short.size * 3 // 2, limits.MAX_FFT_SIZE)
-    long = Stft(size, -(-short.hop * size // short.size))
-    second = _fit(problem, options, long, range(2, 4), first.clearest(), passes=0)
-    return Ensemble(problem, [first, second], [0.5, 0.5], Notes(short.size, short.hop))
+    first = first_fit(problem, options)
+    if _effort(problem) is _TURNS:
+        return first
+    size = min(first.stft.size * 3 // 2, limits.MAX_FFT_SIZE)
+    return Mean([first, fitted(problem, options, Stft(size, -(-size // 4)), clearest(first, problem))])
 
 
-def _fit(problem: Problem, options: Options, stft: Stft, lags: range, start: Array | None, passes: int) -> Filtered:
+def first_fit(problem: Problem, options: Options) -> Wiener:
+    seconds, effort = min(_SECONDS, longest_window(problem)), _effort(problem)
+    stft = Stft.chosen(options.fft_size, options.hop, seconds, problem.rate, effort.overlap)
+    return fitted(problem, options, replace(stft, exponent=effort.exponent))
+
+
+def fitted(problem: Problem, options: Options, stft: Stft, start: Array | None = None, *, dry: bool = True) -> Wiener:
+    """`start` (source, sample) are estimates that take the place of the guide's masks."""
+    guide, effort, hertz = guide_of(problem), _effort(problem), stft.hertz(problem.rate)
     x = stft.forward(problem.x, padded=True)
-    dry = wpe(whitened(principal(x, problem.sources))[0], lags)
-    masks = None if start is None else shares(power(stft.forward(start, padded=True)) + 1e-12)
-    if masks is None or passes:
-        masks = clustered(dry, x, stft, problem, passes, masks)
-    masks = reordered(masks, alignment(masks, x, stft.hertz(problem.rate)))
-    model = FullRank.fit(whitened(dry)[0], masks, options.iterations, options.tolerance)
-    strengths = np.einsum("knnf->knf", model.spatial).real
-    y = model.images(strengths == strengths.max(axis=1, keepdims=True))  # each in the row where it is strongest
-    return project_back(stft, problem.length, x, y, range(-1, 5), loading=1e-3)
+    masks, activity = guide.at(np.arange(x.shape[1]) * stft.hop / problem.rate, hertz)
+    active = np.vstack([np.ones((1, x.shape[1]), np.float32), activity[1:] > 0])
+    (z, back), tail = reduced(x, problem.sources), None
+    if dry and problem.sources > 1:
+        early = wpe(z, _LATE, floor=Background.of(mean_power(z), guide.sustained).level)
+        z, tail = early, np.subtract(z, early, out=z)
+    background = Background.of(mean_power(z), guide.sustained, guide.babble)
+    if start is None:
+        masks = refined(z, masks, activity, active, background, passes=effort.passes)
+    else:
+        masks[0] *= guide.babble
+        masks[1:] = shares(power(stft.forward(start, padded=True)) + 1e-12) * active[1:, :, None] * (1 - masks[0])
+    if effort is _CROWDED:  # without turns to go by, a band may be in another order
+        masks[1:] = reordered(masks[1:], alignment(shares(masks[1:] + 1e-9), x, hertz))
+    if guide.voices.any() and not guide.voices.all():
+        masks[1:][guide.voices] *= np.clip(hertz / _LOWEST_PITCH, 0.1, 1) ** 8
+        masks[1:] = shares(masks[1:] + 1e-9) * (1 - masks[0])
+    iterations = options.iterations or effort.iterations
+    fit = background.fit(z, masks, active, iterations, options.tolerance, effort.frames)
+    return Wiener(stft, problem.length, fit, back, tail)
 
 
-def _by_direction(problem: Problem) -> Array | None:
-    """A rough separation (source, sample) by the direct sound's directions, if the onsets show enough of them."""
-    gains = balance(problem.x)
-    narrow, rate = narrowed(problem.x * gains, problem.rate)
-    moments, evidence = locate(Onsets.of(narrow, rate))
-    if len(moments) < problem.sources:
-        return None
-    won = (evidence * (evidence == evidence.max(axis=0))).sum(axis=1)
-    directions = steering(moments[np.argsort(-won)[: problem.sources]])  # (source, bin, channel)
-    size = round(window_size(WINDOW, rate) * problem.rate / rate)
-    stft, count = Stft(size, size // 4), directions.shape[1]
-    x = stft.forward(problem.x * gains, padded=True)
-    filters = np.zeros((problem.sources, len(x), x.shape[2]), np.complex64)
-    filters[..., :count] = directions.swapaxes(1, 2)
-    misfits = smoothed(np.abs(1 - power(filtered(x, [0], filters)) / (len(x) * mean_power(x) + TINY)), frames=3, bins=1)
-    masks = shares(np.square(1 / (misfits + 0.1 * misfits.mean(axis=(0, 1)) + 1e-6)))
-    masks[..., count:] = masks[..., count // 2 : count].mean(axis=2, keepdims=True)
-    return stft.inverse(masks * x[0], problem.length)
+def _effort(problem: Problem) -> _Effort:
+    if problem.sources == 1 or guide_of(problem).overlap < DENSE:
+        return _TURNS
+    return _CROWDED if problem.sources > problem.channels else _DENSE
+
+
+def _tails(early: Array, tail: Array) -> Array:
+    """Each source's part of the tail (1, frame, bin): what its own past predicts, and a like share of what is left."""
+    sources = early[1:]
+    filters = fit_filters(tail, sources, _TAIL, frame_weights(tail + early.sum(axis=0)), loading=1e-3)
+    own = np.concatenate([filtered(sources[k : k + 1], _TAIL, filters[:, :, k : k + 1]) for k in range(len(sources))])
+    powers = smoothed(np.concatenate([_BACKGROUND_TAIL * power(early[:1]), power(own)]), frames=3, bins=3) + 1e-20
+    return np.asarray(own + shares(powers)[1:] * (tail[0] - own.sum(axis=0)))

@@ -1,17 +1,18 @@
-"""The steps that both room recipes share. Spectra are (row, frame, bin), padded."""
+"""The steps that the recipes for rooms share. Spectra are (row, frame, bin), padded."""
 
 import numpy as np
 
-from bsscli.arrays import TINY, Array, power, shares
-from bsscli.bss.cacgmm import cluster, random_masks, spatial_covariances
-from bsscli.bss.model import Problem
-from bsscli.bss.permutation import alignment, reordered
+from bsscli.arrays import TINY, Array, power
+from bsscli.bss.guide import Guide
+from bsscli.bss.model import Model, Problem
 from bsscli.bss.spectral import frame_weights
-from bsscli.dsp.regress import filtered, whitened
+from bsscli.dsp.regress import filtered, fit_filters, mean_power, spatial_covariances
 from bsscli.dsp.smooth import smoothed
 from bsscli.dsp.stft import Stft
+from bsscli.kernels.algebra import unpacked
+from bsscli.kernels.eigen import eigh
 
-FINE = 0.032  # seconds: the window at which sources overlap least
+_MOST_ROWS = 8  # more channels cost far more time than they gain
 
 
 def longest_window(problem: Problem) -> float:
@@ -28,41 +29,47 @@ def principal(x: Array, sources: int) -> Array:
     if len(x) <= sources:
         return x
     scale = (np.vecdot(x, x).real.mean(axis=1) + TINY)[:, None] ** -0.5  # a preamplifier's gain has no say
-    covariances = (
-        spatial_covariances(x * scale[..., None], frame_weights(x)[None])[0] - 1e-4 * np.eye(len(x))[..., None]
-    )
-    values, vectors = (a[..., ::-1][..., : sources + 2] for a in np.linalg.eigh(covariances.transpose(2, 0, 1)))
+    covariances = unpacked(spatial_covariances(x * scale[..., None], frame_weights(x)[None])[0]) - 1e-4 * np.eye(len(x))
+    values, vectors = (a[..., ::-1][..., : sources + 2] for a in np.linalg.eigh(covariances))
     vectors[..., sources:] *= (values[:, sources:] > 0.05 * values[:, sources - 1, None])[:, None]
     return filtered(x, [0], vectors.T * scale)
 
 
-def clustered(x: Array, heard: Array, stft: Stft, problem: Problem, passes: int, prior: Array | None = None) -> Array:
-    """Masks (source, frame, bin) from the directions in x, aligned with the help of the channels as `heard`."""
-    z = whitened(x)[0]
-    if prior is None:
-        masks = cluster(z, random_masks(problem.rng(), problem.sources, *x.shape[1:]), 10)
-        masks = reordered(masks, alignment(masks, heard, stft.hertz(problem.rate)))
-    else:
-        masks = cluster(z, prior, 3, prior)
-    for number in range(passes):  # the neighbours' masks pull a bin out of a poor optimum
-        prior = 0.7 * smoothed(masks, frames=1, bins=61) + 0.3 * masks.mean(axis=2, keepdims=True)
-        masks = cluster(z, smoothed(masks, frames=1, bins=21), 3, prior)
-        if number == 1:
-            masks = reordered(masks, alignment(masks, heard, stft.hertz(problem.rate)))
-    return masks
+def reduced(x: Array, sources: int) -> tuple[Array, Array]:
+    """The rows to fit, at unit power in every bin, and the way back to the channels, (channel, row, bin)."""
+    levels = np.sqrt(np.vecdot(x, x).real.mean(axis=1, dtype=np.float32))
+    levels = (levels / (levels.max() + TINY) + np.float32(1e-4))[:, None, None]
+    z = x * (1 / levels)
+    scale = np.sqrt(mean_power(z).mean(axis=0)) + np.float32(1e-9)
+    z *= 1 / scale
+    back = np.eye(len(x), dtype=np.complex64)[..., None]
+    if len(x) > (rows := max(_MOST_ROWS, sources)):
+        basis = eigh(unpacked(spatial_covariances(z, frame_weights(z)[None])[0]))[1][..., :rows].transpose(1, 2, 0)
+        z, back = filtered(z, [0], basis.swapaxes(0, 1)), basis.conj().astype(np.complex64)
+    return z, back * levels * scale
 
 
-def overlap(signals: Array, rate: int) -> float:
-    """The mean share in dB that each of (source, sample) has of a point. Leakage fills gaps, and so raises it."""
-    p = smoothed(power(Stft.lasting(FINE, rate, overlap=2).forward(signals)), frames=3, bins=3) + 1e-12
-    weights = np.sqrt(p.mean(axis=(0, 1)))
-    return float(10 * np.log10(shares(p) + 1e-5).mean(axis=(0, 1)) @ weights / weights.sum())
+def guide_of(problem: Problem) -> Guide:
+    assert problem.guide, "the recipes for rooms need a guide"
+    return problem.guide
 
 
-def left_over(residual: Array, x: Array) -> float:
-    """The residual's share of the power of x, as a mean over the channels."""
-    left, whole = (np.vecdot(rows, rows).real for rows in (residual.reshape(len(x), -1), x.reshape(len(x), -1)))
-    return float(np.mean(left / (whole + TINY)))
+def clearest(model: Model, problem: Problem) -> Array:
+    """Each source at the channel where it is clearest, (source, sample)."""
+    channels, at = np.unique(guide_of(problem).mics, return_inverse=True)
+    return np.asarray(model.images(channels)[np.arange(len(at)), at])
+
+
+def leakage(own: Array, others: Array, lags: range, weights: Array, by_chance: float) -> Array:
+    """What the `others` predict of `own` (1, frame, bin), by least squares with `weights` (frame, bin).
+
+    Each coefficient explains `by_chance` of a frame's worth anyway. Where there is little more, it is held back.
+    """
+    leak = filtered(others, lags, fit_filters(own, others, lags, weights, loading=1e-3))
+    taken, held = (np.einsum("tf,tf->f", weights, power(part[0])) for part in (leak, own))
+    explained = smoothed((len(weights) * taken / (held + TINY))[None, None], frames=1, bins=11)
+    leak *= np.maximum(1 - by_chance * len(lags) * len(others) / (explained + TINY), 0)
+    return leak
 
 
 def near_cuts(problem: Problem, stft: Stft, seconds: float) -> Array:

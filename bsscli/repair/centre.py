@@ -32,12 +32,12 @@ class Centred(View):
         return centred[:, start - first : stop - first].copy() if margin else centred
 
     def covariance(self) -> Array:
-        """Between the channels, in float64. The means go once more, because each channel has its own silences."""
+        """Between the channels, in float64. The offsets are not quite the means, which go too."""
         products, sums, at = np.zeros((self.channels, self.channels)), np.zeros(self.channels), 0
         for x in pieces(self if self.held else self.signal):  # only `read` sees a held stretch across two pieces
             x = x.astype(float) if self.held else self._scaled(x, at, np.empty(x.shape))
             products += x @ x.T
-            sums += x.sum(axis=1) if self.gated else 0
+            sums += x.sum(axis=1)
             at += x.shape[1]
         return (products - np.outer(sums, sums) / self.length) / self.length
 

@@ -9,6 +9,7 @@ from bsscli.arrays import Array
 from bsscli.dsp.signal import Signal, pieces
 
 _CELL_SECONDS = 0.016
+_QUIET = 0.01  # of the mean power: cells below this count alike
 _FEWEST_CELLS, _MOST_CELLS = 32, 1 << 14
 
 
@@ -46,11 +47,15 @@ class Envelope:
 
     @cached_property
     def offsets(self) -> Array:
-        """Each channel's mean outside digital silence, (channel,). Cells at its edges, partly silent, do not count."""
+        """Each channel's mean, (channel,), in which quiet cells count most: sound can carry an offset of its own.
+
+        Digital silence and the cells at its edges do not count.
+        """
         near = self.silent.copy()
         near[:, 1:] |= self.silent[:, :-1]
         near[:, :-1] |= self.silent[:, 1:]
-        weights = np.where(near, 0, self.sizes)
+        swings = self.amplitudes / np.maximum(self.amplitudes.max(axis=1, keepdims=True), np.finfo(float).tiny)
+        weights = np.where(near, 0, self.sizes) / (np.square(swings) + _QUIET * np.square(swings).mean() + 1e-12)
         halves = (self.means * (weights / np.maximum(2 * weights.sum(axis=1, keepdims=True), 1))).sum(axis=1)
         # Rounding must not move the offset of a channel that is stuck.
         return np.asarray(2 * np.clip(halves, self.lows.min(axis=1) / 2, self.highs.max(axis=1) / 2))

@@ -8,13 +8,14 @@ from typing import Any
 from bsscli.audio.rttm import TURNS
 from bsscli.results.outdated import EVALUATION, remove_page
 from bsscli.results.pages import verdict
-from bsscli.results.pages.render import clock, relative_url, render
+from bsscli.results.pages.render import relative_url, render
 from bsscli.results.pages.timeline import Lane, outermost, write_timeline
 from bsscli.results.sharing import Scope
 from bsscli.scoring.inputs import opened
 from bsscli.scoring.layout import ALONE, Case
 from bsscli.scoring.metrics.comparison import Comparison
 from bsscli.scoring.results import Result
+from bsscli.text import clock
 
 
 def write_evaluation_pages(root: Path, cases: Sequence[Case], whole: dict[str, Any], scope: Scope) -> Path | None:

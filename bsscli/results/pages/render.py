@@ -12,7 +12,7 @@ from bsscli import __version__
 from bsscli.audio.documents import write_text
 from bsscli.pipeline.confidence import FULL_CONFIDENCE_DB
 from bsscli.results.pages import verdict
-from bsscli.text import visible
+from bsscli.text import clock, visible
 
 
 def render(template: str, path: Path, **values: object) -> None:
@@ -29,14 +29,6 @@ def relative_url(path: Path, folder: Path) -> str:
 
 def data_url(kind: str, content: bytes) -> str:
     return f"data:{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def clock(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds, 1), 60)
-    if not minutes:
-        return f"{rest:g} s"
-    hours, minutes = divmod(int(minutes), 60)
-    return f"{hours}:{minutes:02}:{int(rest):02}" if hours else f"{minutes}:{int(rest):02}"
 
 
 @cache

@@ -13,9 +13,9 @@ from bsscli.dsp.signal import Signal, Window
 from bsscli.pipeline.report import Report
 from bsscli.results.outdated import INDEX
 from bsscli.results.pages import verdict
-from bsscli.results.pages.render import clock
 from bsscli.results.pages.seats import seating
 from bsscli.results.pages.timeline import Lane, outermost, write_timeline
+from bsscli.text import clock
 
 PAGE = "report.html"
 # A result can outlive its batch's index, or join one later. Its link is hidden but for this file, beside the index.
