@@ -1,4 +1,4 @@
-"""The analysis's small networks: for grouping clusters, linking places, and knowing speech, voices and a lone source."""
+"""The analysis's small networks: grouping clusters, linking places, and knowing speech, voices and a lone source."""
 
 from collections.abc import Sequence
 from functools import partial

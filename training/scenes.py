@@ -43,7 +43,7 @@ def drawn(
 
 
 def made(work: Callable[[int], T], count: int, folder: Path) -> list[T]:
-    """`work` of the numbers below `count`, on all cores. Results are kept in `folder`, for a run that is taken up again."""
+    """`work` of the numbers below `count`, on all cores. Results are kept in `folder`, so a run can resume."""
     folder.mkdir(parents=True, exist_ok=True)
     with multiprocessing.get_context("spawn").Pool(usable_cores()) as pool:
         pool.map(partial(_store, work, folder), range(count), chunksize=4)

@@ -99,7 +99,7 @@ def fingerprint_cues(matrices: Array, masses: Array) -> tuple[list[Array], list[
 
 
 def _agreement(values: Array) -> tuple[list[Array], list[Array]]:
-    """In each band, how far (fold, cluster, bin, value) agree between the folds: for each cluster, and for each pair."""
+    """In each band, how far (fold, cluster, bin, value) agree between the folds: for each cluster and each pair."""
     own, pairs = [], []
     for band in _BANDS:
         first, second = values[:, :, band].reshape(2, values.shape[1], -1)

@@ -39,4 +39,4 @@ def logits(w: Mapping[str, Any], own: Any, pairs: Any, most: Callable[[Any, int]
 
 def odds(own: Array, pairs: Array) -> Odds:
     kinds, same = logits(weights("grouping"), own, pairs, np.max)
-    return Odds(*sigmoid(kinds).T, sigmoid(same))
+    return Odds._make([*sigmoid(kinds).T, sigmoid(same)])

@@ -34,7 +34,7 @@ def guide(analysis: Analysis, x: Array, rate: int, start: float, whole: bool) ->
     )
     frames = len(points.weights)
     known = np.array([seat.counts(first, first + frames) for seat in analysis.seats]).reshape(-1, frames)
-    sizes, surveyed = [-seat.place.masses.sum() for seat in analysis.seats], known.any(axis=1)
+    sizes, surveyed = [-seat.place.masses.sum() for seat in analysis.seats], known.sum(axis=1) > 0
     seats = sorted({*np.flatnonzero(surveyed).tolist(), *np.argsort(sizes)[:_MOST_GUESTS].tolist()})
     places = [analysis.seats[s].place for s in seats] + ([analysis.babble] if analysis.babble else [])
     shapes = np.concatenate(
@@ -62,8 +62,8 @@ def guide(analysis: Analysis, x: Array, rate: int, start: float, whole: bool) ->
     seats = [seats[row] for row in rows]
     voices = np.array([analysis.seats[s].speech > 0 for s in seats], bool)
     sustained = active[rows[~voices]].any(axis=0).mean() > _SUSTAINED
-    mics = best_channels(np.array([seat.powers for seat in analysis.seats]))[seats] if seats else rows
-    return Guide(masks, activity, mics, voices, FRAME_SECONDS, HERTZ, bool(babble), bool(sustained)), seats
+    best = best_channels(np.array([seat.powers for seat in analysis.seats]))[seats] if seats else rows
+    return Guide(masks, activity, best, voices, FRAME_SECONDS, HERTZ, bool(babble), bool(sustained)), seats
 
 
 def _turns(counts: Array, total: Array, surveyed: Array) -> Array:
@@ -76,4 +76,5 @@ def _turns(counts: Array, total: Array, surveyed: Array) -> Array:
         strong = running_mean(strong, _HIDDEN) > 0
     width = _BEFORE + _AFTER + 1
     active = running_mean(np.pad(strong, [(0, 0), (width // 2 - _BEFORE, 0)]), width)[:, : len(total)] > 0
-    return active | (active.any(axis=1).sum() == 1) & active.any(axis=1, keepdims=True)  # nobody else could have it
+    present = active.any(axis=1, keepdims=True)
+    return np.asarray(active | (present & (present.sum() == 1)))  # what a lone seat leaves, nobody else could have

@@ -130,7 +130,7 @@ class _Scorer:
         mass, near = onsets.weights.sum(axis=(0, 1)) + 1e-9, _smoothing(_BINS, _SCATTER_BINS)
         alike = power(onsets.moments(np.ones((1, len(onsets.seconds))))[0]).sum(axis=(1, 2))
         chance = np.maximum(near @ (mass - alike / mass) / (near @ mass), 0)
-        self._levels = np.float32([chance, _SCATTER * chance + 1e-3])
+        self._levels = np.array([chance, _SCATTER * chance + 1e-3], np.float32)
 
     def __call__(self, moments: Array) -> Array:
         """(direction, onset): a heavy-tailed log-likelihood ratio against chance, in units of its own error."""

@@ -70,7 +70,7 @@ class Points:
             for band in (slice(None), slice(3))
         ]
         leads = [np.average(row > np.sort(levels, axis=0)[-2] + 4, weights=weights) for row in levels]
-        return np.array([*spreads, min(leads), np.mean(leads)]) + 0.003
+        return np.asarray(np.array([*spreads, min(leads), np.mean(leads)]) + 0.003)
 
     @property
     def compactness(self) -> list[float]:

@@ -26,8 +26,8 @@ _MOST_CHANNELS = 4
 
 def rank_cues(x: Array, points: Points) -> Array:
     """Of a clip (channel, sample) with its points."""
-    start = running_mean(points.weights.sum(axis=1), round(_MOST_SECONDS / FRAME_SECONDS) | 1).argmax() * STFT.hop
-    start = int(np.clip(start - _MOST_SECONDS * RATE // 2, 0, max(x.shape[1] - _MOST_SECONDS * RATE, 0)))
+    middle = running_mean(points.weights.sum(axis=1), round(_MOST_SECONDS / FRAME_SECONDS) | 1).argmax() * STFT.hop
+    start = int(np.clip(middle - _MOST_SECONDS * RATE // 2, 0, max(x.shape[1] - _MOST_SECONDS * RATE, 0)))
     used = evenly(np.arange(len(x)), _MOST_CHANNELS)
     x, cues = x[used, start : start + _MOST_SECONDS * RATE] / points.levels[used, None], []
     for seconds in _SECONDS:
@@ -41,7 +41,7 @@ def rank_cues(x: Array, points: Points) -> Array:
             a, b = total[:, band] - rest[:, band] + 1e-12, rest[:, band]
             sizes = np.sqrt(a.sum(axis=0))
             a_roots, b_roots = (unit(np.sqrt(p) - np.sqrt(p).mean(axis=0), axis=0) for p in (a, b))
-            by_bin = np.log(b.sum(axis=0) / a.sum(axis=0)), np.vecdot(a_roots, b_roots, axis=0)
+            by_bin = np.log(b.sum(axis=0) / a.sum(axis=0)), np.vecdot(a_roots.T, b_roots.T)
             peaks = (np.log(p.mean(axis=0) / np.square(np.sqrt(p).mean(axis=0)) - 0.99) for p in (a, b))
             cues += [np.average(values, weights=sizes) for values in (*by_bin, *peaks)]
     return np.array([*cues, np.log(len(x)), np.log(x.shape[1] / RATE)], np.float32)

@@ -56,7 +56,7 @@ def _directions(x: Array, points: Points) -> tuple[Array, Array]:
     moments, evidence = onsets.locate(heard)
     frames, by_frame = points.z.shape[1], np.zeros((len(evidence), points.z.shape[1]), np.float32)
     if not len(evidence):
-        return isotropic(0, points.z)[0], by_frame
+        return np.asarray(isotropic(0, points.z)[0]), by_frame
     lead = np.maximum(evidence - np.sort(np.pad(evidence, [(1, 0), (0, 0)]), axis=0)[-2], 0)
     np.add.at(by_frame.T, np.minimum(np.rint(heard.seconds / FRAME_SECONDS + 0.3).astype(int), frames - 1), lead.T)
     nearest = np.rint(np.arange(BAND.start, BAND.stop) * onsets.WINDOW * RATE / STFT.size).astype(int)
@@ -91,11 +91,11 @@ def _stretches(points: Points, count: int) -> Array:
 def _close_microphones(points: Points) -> Array:
     """A shape for each channel, from the points where it is much the loudest."""
     if points.level_cues[0] < _CLOSE_DB:
-        return isotropic(0, points.z)[0]
+        return np.asarray(isotropic(0, points.z)[0])
     own = shares(
         smoothed(points.channel_powers[evenly(np.arange(len(points.levels)), MOST_CHANNELS)], frames=3, bins=3)
     )
-    return (
+    return np.asarray(
         spatial_covariances(points.z, own**4 * points.weights / (mean_power(points.z) + TINY))
         + isotropic(1, points.z)[0] * 0.1
     )

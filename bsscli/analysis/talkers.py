@@ -32,7 +32,8 @@ def talkers(seats: list[Seat], frames: int, bounds: tuple[int, int]) -> Talkers:
     groups, warnings = [[s] for s in range(len(seats))], []
     if moved := _all_moved(turns):
         warnings.append(
-            f"every source changes place at about {clock(moved)}, as if the microphones were moved; they were matched by their voices"
+            f"every source changes place at about {clock(moved)}, as if the microphones were moved; "
+            "they were matched by their voices"
         )
     while len(groups) > bounds[0]:
         prior = _MOVE + _IF_TOO_MANY * (len(groups) > bounds[1] or bool(moved))
@@ -71,7 +72,7 @@ def _turns(counts: Array) -> Array:
 
 
 def _one_after_the_other(a: Array, b: Array) -> tuple[float, float] | None:
-    """The log odds against chance that turns fall in so few stays, and the time of the first move; None if they do not."""
+    """The log odds against chance that turns fall in so few stays, and the time of the first move; or None."""
     both = np.vstack([a, b])
     order = np.argsort(both[:, 0], kind="stable")
     starts, ends = both[order, 0], np.maximum.accumulate(both[order, 1])

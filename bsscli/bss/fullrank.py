@@ -134,7 +134,7 @@ def _step(
 
 @device
 def _climb(state: Tile, stride: float, work: Tile, out: Tile) -> None:
-    """R ← D R Dᴴ with D = I + s R G, for the gradient G. It stays positive whatever the step s, and gets a trace of N."""
+    """R ← D R Dᴴ with D = I + s R G, for the gradient G. It stays positive for any step s, with a trace of N."""
     n, r, g, d, product = len(out), work[0], work[1], work[2], work[3]
     unpack(state, r)
     for i in range(n):

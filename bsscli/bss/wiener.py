@@ -15,7 +15,8 @@ from bsscli.kernels.lanes import WIDTH, Task, assigned, bins, conj, flat, zeros
 class LocalGaussian:
     """A mixture's padded spectra (channel, frame, bin), with its mixing matrix and its noise.
 
-    `mixing` is (channel, source) or (bin, channel, source), real or complex. `noise` is a power, or one for each bin, or for each frame and bin.
+    `mixing` is (channel, source) or (bin, channel, source), real or complex. `noise` is a power, or one for each
+    bin, or for each frame and bin.
     """
 
     def __init__(self, spectra: Array, mixing: Array, noise: float | Array) -> None:

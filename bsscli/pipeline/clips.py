@@ -1,8 +1,8 @@
 """A recording as clips that fit in memory, and their results joined again.
 
-For a method that takes no guide, each block of a long recording is fitted together with an anchor: a few seconds of every talker. The anchor keeps
-silent talkers in the fit, so that nobody else is split to fill their tracks. And since every fit separates the same
-anchor, comparing the results shows which output is whose.
+For a method that takes no guide, each block of a long recording is fitted together with an anchor: a few seconds of
+every talker. The anchor keeps silent talkers in the fit, so that nobody else is split to fill their tracks. And since
+every fit separates the same anchor, comparing the results shows which output is whose.
 """
 
 from collections.abc import Iterator, Sequence

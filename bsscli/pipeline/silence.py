@@ -35,7 +35,7 @@ class Silences:
         if self.fitted is None:
             return slice(None)
         samples = np.flatnonzero(self.fitted)
-        return np.rint(samples[np.arange(0, len(samples), hop).astype(int)] / hop).astype(int)
+        return np.asarray(np.rint(samples[np.arange(0, len(samples), hop).astype(int)] / hop), int)
 
     def restored(self, images: Array) -> Array:
         """Images of the shortened clip at the clip's own times."""

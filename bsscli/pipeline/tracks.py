@@ -1,7 +1,7 @@
 """From what a method separates to the tracks that the user gets.
 
-A talker's seats make one track. Of more sources than are wanted, speech comes first, and then the most active. Of fewer,
-the background gets a track, and the rest stay silent.
+A talker's seats make one track. Of more sources than are wanted, speech comes first, and then the most active. Of
+fewer, the background gets a track, and the rest stay silent.
 """
 
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ class Tracks:
             powers, owners = np.eye(analysis.channels)[mics], np.arange(len(mics))
             merits = [(odds > 0, 0.0) for odds in analysis.instruments.values()]
         else:
-            members = [[analysis.seats[s] for s in np.flatnonzero(owners == k)] for k in np.unique(owners)]
+            members = [[analysis.seats[int(s)] for s in np.flatnonzero(owners == k)] for k in np.unique(owners)]
             powers = np.array([sum(seat.powers for seat in seats) for seats in members]).reshape(-1, analysis.channels)
             merits = [(seats[0].speech > 0, sum(seat.place.voice[-1] for seat in seats)) for seats in members]
         wanted = sorted(sorted(range(len(merits)), key=merits.__getitem__, reverse=True)[:most])
@@ -87,7 +87,8 @@ def _merits(model: Model, powers: Array, rate: int) -> list[tuple[bool, float]]:
 def _warnings(found: int, kept: int, spare: int) -> list[str]:
     if found > kept:
         return [
-            f"{found} sources were found, and only {kept} asked for; the others are on no track, and --residual keeps them"
+            f"{found} sources were found, and only {kept} asked for; "
+            "the others are on no track, and --residual keeps them"
         ]
     if not found:
         return [

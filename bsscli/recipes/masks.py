@@ -13,7 +13,7 @@ _BY_TURNS = 0.05  # the turns' weight in that prior
 
 
 def refined(z: Array, masks: Array, activity: Array, active: Array, background: Background, passes: int) -> Array:
-    """Of z (row, frame, bin). Each class has a share of each frame, its `activity`, and is ruled out unless `active`."""
+    """Of z (row, frame, bin). A class's `activity` is its share of each frame; it is ruled out unless `active`."""
     above = background.above(2)
 
     def with_background(parts: Array) -> Array:

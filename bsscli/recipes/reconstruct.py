@@ -66,7 +66,7 @@ def _recent(spectra: Array, hop: float) -> Array:
     recent, kept = smoothed(mean_power(spectra)[None], frames=1, bins=3)[0], np.float32(np.exp(-hop / _TAIL))
     for before, now in pairwise(recent):
         now += kept * (before - now)
-    return recent
+    return np.asarray(recent)
 
 
 def _refit(model: LocalGaussian, estimate: Array, overlap: float) -> Array:

@@ -185,7 +185,7 @@ class _Signs:
             + 0.6 * np.log(len(self._wiener) / 2)
         )
         logs = np.vstack([wiener, np.where(covered, errors, np.inf)])
-        return np.float32(shares(np.exp(logs.min(axis=0) - logs)))
+        return shares(np.exp(logs.min(axis=0) - logs)).astype(np.float32)
 
     def share(self, estimates: Sequence[_Estimate]) -> float:
         """That of the linear fits in the result, where they reach."""
@@ -203,7 +203,7 @@ class _Signs:
 
 def _fit(problem: Problem, options: Options, stft: Stft, taps: int, top: bool, start: Array) -> _Linear:
     hertz = stft.hertz(problem.rate)
-    split = min(padded_size(np.count_nonzero(hertz < _CUT)), len(hertz)) if problem.rate > 2.2 * _CUT else len(hertz)
+    split = min(padded_size(int((hertz < _CUT).sum())), len(hertz)) if problem.rate > 2.2 * _CUT else len(hertz)
     bins = slice(max(split - 2 * WIDTH * -(-stft.size // 4096), 0), len(hertz)) if top else slice(0, split)
     x, ignored = stft.forward(problem.x, bins=bins), near_cuts(problem, stft, seconds=0.25)
     y = _demixed(x, stft.forward(start, bins=bins), ignored, taps, options, None if top else hertz[bins])

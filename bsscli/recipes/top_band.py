@@ -53,7 +53,7 @@ def _levels(images: Array, channels: Array, low: Problem, seconds: Array) -> Arr
     spectra = stft.forward(parts, bins=slice(_OCTAVE * stft.size // low.rate, None))
     times = np.arange(spectra.shape[1]) * stft.hop / low.rate
     levels = [np.interp(seconds, times, row) for row in np.vecdot(spectra, spectra).real]
-    return np.float32(levels)
+    return np.array(levels, np.float32)
 
 
 def _busy_groups(spectra: Array, sustained: bool) -> int:

@@ -1,4 +1,4 @@
-"""The trained weights, as numpy archives without pickles. `training/` makes them, and docs/learned.md has their cards."""
+"""The trained weights, as numpy archives without pickles. `training/` makes them; docs/learned.md has their cards."""
 
 from collections.abc import Mapping
 from functools import cache

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
+from bsscli.analysis.count_room import count
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bsscli
-from bsscli.analysis.count_room import count
 from tests.shared import RATE, SAMPLES
 
 TALKERS = ("english", "french", "novel", "russian")

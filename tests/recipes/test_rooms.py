@@ -6,6 +6,7 @@ import numpy as np
 import pyroomacoustics as pra
 import pytest
 import soundfile
+from bsscli.recipes.ensemble import Ensemble
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import correlate1d
@@ -19,7 +20,6 @@ from bsscli.bss.spectral import project_back
 from bsscli.dsp.regress import filtered, fit_filters, whitened
 from bsscli.dsp.smooth import smoothed, taper
 from bsscli.dsp.stft import Stft
-from bsscli.recipes.ensemble import Ensemble
 from bsscli.recipes.rooms import overlap
 from tests.shared import RATE, SPEECH, paired_si_sdr
 
