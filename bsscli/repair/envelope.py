@@ -49,13 +49,15 @@ class Envelope:
     def offsets(self) -> Array:
         """Each channel's mean, (channel,), in which quiet cells count most: sound can carry an offset of its own.
 
-        Digital silence and the cells at its edges do not count.
+        The cells count alike in all channels, so that a sum of channels has the sum of their offsets. Digital silence
+        and the cells at its edges do not count.
         """
         near = self.silent.copy()
         near[:, 1:] |= self.silent[:, :-1]
         near[:, :-1] |= self.silent[:, 1:]
         swings = self.amplitudes / np.maximum(self.amplitudes.max(axis=1, keepdims=True), np.finfo(float).tiny)
-        weights = np.where(near, 0, self.sizes) / (np.square(swings) + _QUIET * np.square(swings).mean() + 1e-12)
+        powers = np.square(swings).mean(axis=0)
+        weights = np.where(near, 0, self.sizes) / (powers + _QUIET * powers.mean() + 1e-12)
         halves = (self.means * (weights / np.maximum(2 * weights.sum(axis=1, keepdims=True), 1))).sum(axis=1)
         # Rounding must not move the offset of a channel that is stuck.
         return np.asarray(2 * np.clip(halves, self.lows.min(axis=1) / 2, self.highs.max(axis=1) / 2))

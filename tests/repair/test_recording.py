@@ -37,8 +37,8 @@ def rounded(x, bits=16):
 def test_level_and_offset_change_nothing(level, dtype):
     clean, y = prepared(((X + np.array([[0.2], [-0.1]])) * level).astype(dtype))
     assert y.dtype == np.float32 and y.flags.c_contiguous and not clean.warnings
-    assert error_db(y, centred(X) / centred(X).std()) < -55
-    assert error_db(clean.restore(y).astype(float) / level, centred(X)) < -55
+    assert error_db(y, X / X.std()) < -55
+    assert error_db(clean.restore(y).astype(float) / level, X) < -55
 
 
 def test_offset_does_not_leak_into_digital_silence():
@@ -136,7 +136,8 @@ def test_a_recorders_own_mix_goes_although_it_comes_first():
 def test_noiseless_mixture_keeps_as_many_channels_as_sources():
     x = np.random.default_rng(0).standard_normal((6, 3)) @ talk(0, 3, 3)
     clean, y = prepared(x)
-    assert len(clean.kept) == 3 and error_db(clean.expansion @ clean.restore(y), centred(x)) < -100
+    whole = clean.expansion @ clean.restore(y)
+    assert len(clean.kept) == 3 and error_db(centred(whole), centred(x)) < -100 and error_db(whole, x) < -60
 
 
 def test_panned_source_keeps_one_channel():
