@@ -20,10 +20,36 @@ from bsscli.scoring.metrics.comparison import Comparison, Track
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """Where a report puts one of its sources."""
+
+    file: str
+    mic: int  # the number of its channel, or of an image's best one
+    row: int | None = None  # in a file of --per-mic that has several channels
+    start: float = 0  # seconds by which the file's recorder started late
+
+    @classmethod
+    def of(cls, source: Mapping[str, Any], report: Mapping[str, Any]) -> "Estimate":
+        file, mic = source["file"], int(number(source["mic"]))
+        if Path(file).name != file or "\0" in file:
+            raise ValueError("it names a file outside its folder")
+        for entry in report.get("microphones", []):
+            if entry["file"] == file:
+                if not 0 <= (start := number(entry["start_seconds"])) < 1e9:
+                    raise ValueError(f"{file} starts at an impossible time")
+                return cls(file, mic, entry["channels"].index(mic) if len(entry["channels"]) > 1 else None, start)
+        return cls(file, mic)
+
+    @property
+    def name(self) -> str:
+        return self.file if self.row is None else f"{self.file}:{self.row + 1}"
+
+
+@dataclass(frozen=True)
 class Separation:
     """What a report says of its estimates."""
 
-    mics: dict[str, int]  # for each file, the number of its channel, or of an image's best one
+    estimates: list[Estimate]  # for each source; with --per-mic, two may be the same
     images: bool
     channels: list[int]  # the numbers of the channels that were separated
     start: float  # of the part that was, in seconds
@@ -34,13 +60,11 @@ class Separation:
     def of(cls, report: Mapping[str, Any]) -> "Separation":
         facts = report["input"]
         channels = [int(number(channel)) for channel in facts["channels"]]
-        mics = {source["file"]: int(number(source["mic"])) for source in report["sources"]}
-        if not all(Path(name).name == name and "\0" not in name for name in mics):
-            raise ValueError("it names a file outside its folder")
+        estimates = [Estimate.of(source, report) for source in report["sources"]]
         start, seconds = number(facts.get("start_seconds", 0)), number(facts["seconds"])
         if min(channels) < 1 or not (0 <= start < 1e9 and 0 < seconds < 1e9):
             raise ValueError("its input's channels or times are impossible")
-        return cls(mics, report["mic"] == "all", channels, start, seconds, mixing_matrix(report))
+        return cls(estimates, report["mic"] == "all", channels, start, seconds, mixing_matrix(report))
 
 
 def mixing_matrix(record: Mapping[str, Any]) -> Array | None:
@@ -81,7 +105,7 @@ def opened(
             estimates = [replace(track, path=None) for track in estimates]
         with naming(case.truth.home if recording else case.estimates):
             images = separation and separation.images and all(track.signal.channels > 1 for track in references)
-            reported = separation.mics if separation and not images else {}
+            reported = {one.name: one.mic for one in separation.estimates} if separation and not images else {}
             wanted = [mic or reported.get(track.name) for track in estimates]
             mics = [None if own is None else (_row(own, separation),) for own in wanted]
             comparison = Comparison.of(references, estimates, mixture, mics)
@@ -110,9 +134,10 @@ def _row(mic: int, separation: Separation | None) -> int:
 def _estimates(files: "_Files", case: Case, separation: Separation | None) -> list[Track]:
     home = case.estimates
     if separation:
-        present = [name for name in separation.mics if (home / name).is_file()]
-        files.warnings += [f"{name} is in the report, but missing" for name in separation.mics if name not in present]
-        tracks = [files.open(home / name, name) for name in present]
+        listed = {one.name: one for one in separation.estimates}.values()
+        present = [one for one in listed if (home / one.file).is_file()]
+        files.warnings += [f"{one.file} is in the report, but missing" for one in listed if one not in present]
+        tracks = [files.placed(home, one) for one in present]
     else:
         tracks = files.sources(home, case.spread)
     if not tracks:
@@ -138,6 +163,18 @@ class _Files:
         if recording.rate != self.rate:
             self.warnings.append(f"{name} is at {recording.rate} Hz; it is resampled to the references' {self.rate} Hz")
         return Track(path.name, resampled(recording, self.rate), path)
+
+    def placed(self, home: Path, estimate: Estimate) -> Track:
+        """On the time axis of the part that was separated."""
+        track = self.open(home / estimate.file, estimate.file)
+        signal = track.signal
+        if estimate.row is not None:
+            if estimate.row >= signal.channels:
+                raise InputError(f"{track.path} has no channel {estimate.row + 1}, as its report says")
+            signal = Picked(signal, [estimate.row])
+        if late := round(estimate.start * self.rate):
+            signal = Window(signal, -late, signal.length)
+        return track if signal is track.signal else Track(estimate.name, signal)
 
     def sources(self, home: Path, spread: tuple[Path, ...]) -> list[Track]:
         if spread:

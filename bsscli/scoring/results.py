@@ -72,12 +72,12 @@ def overall(cases: Sequence[Case], results: Sequence[Result], settings: Settings
 
 def add_scores(report: Report, folder: Path, recording: Signal, truth: Truth, name: str) -> None:
     """Score the sources just written to `folder`, into their report. `name` is the result's in a tree."""
-    case = Case(name, truth, folder)
-    with opened(case, None, Separation.of(report), recording) as files:
+    case, separation = Case(name, truth, folder), Separation.of(report)
+    with opened(case, None, separation, recording) as files:
         result = _scores(case, files, Settings())
     rows = {row["estimate"]: row for row in result["sources"]}
-    for source in report["sources"]:
-        if row := rows.get(source["file"]):
+    for source, estimate in zip(report["sources"], separation.estimates, strict=True):
+        if row := rows.get(estimate.name):
             source["scores"] = {name: value for name, value in row.items() if name not in ("estimate", "mic")}
     report["scores"] = result["mean"] | {name: result[name] for name in ("mixing_error", "der") if name in result}
     report["warnings"] += result["warnings"]

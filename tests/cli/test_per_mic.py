@@ -72,6 +72,25 @@ def test_a_late_recorder_at_another_rate_keeps_its_own_samples_and_is_stamped_wi
     assert [entry["start_seconds"] for entry in report["microphones"]] == pytest.approx([0, 1], abs=0.005)
 
 
+@pytest.mark.parametrize("layout", [[[0], [1]], [[2], [1, 0]]], ids=["mono", "both in one stereo track"])
+def test_a_late_recorder_is_scored_at_its_place_and_each_source_at_its_own_channel(cli, mics, layout):
+    first, late = layout
+    start = RATE // 4  # before anybody speaks
+    soundfile.write("host.wav", mics[0][first].T, RATE, "FLOAT")
+    soundfile.write("guest.wav", mics[0][late, start:].T, RATE, "FLOAT")
+    command = ["separate", "--tracks", "host.wav", "guest.wav", "--per-mic", "-k", 2, "--json"]
+    placed = round(json.loads(cli(*command).stdout)["microphones"][1]["start_seconds"] * RATE)
+    assert abs(placed - start) < 0.005 * RATE  # the way through the air cannot be told from a late start
+    Path("truth").mkdir()
+    for k, image in enumerate(studio()[0]):
+        heard = np.vstack([image[first], np.roll(image[late], placed - start, axis=1)])
+        soundfile.write(f"truth/{k}.wav", heard.T, RATE, "FLOAT")
+    (result,) = json.loads(cli("evaluate", "truth", OUT, "--json", "--html").stdout)["results"]
+    assert min(row["si_sdr"] for row in result["sources"]) > 15
+    report = json.loads(cli(*command, "--overwrite", "--references", "truth").stdout)
+    assert min(source["scores"]["si_sdr"] for source in report["sources"]) > 15
+
+
 def test_a_drifting_channel_stays_on_its_own_clock(mics):
     heard, own = (np.tile(x[:2], 3) for x in mics)
     for x in (heard, own):
