@@ -1,80 +1,61 @@
-"""How well the reference-free confidence tracks true SI-SDR, and how it falls when a separation fails.
+"""How well the confidence, which knows no references, follows true SI-SDR in the random scenes of counting.py.
 
-    python -m benchmarks.confidence --corpus DIR [--seeds 101 102 103] [--only TEXT]
-
-Every family of families.py is separated by the default. Failures are made on the first seed's scenes.
-It exits 1 if the default's rank correlation is below 0.7.
+Every third scene of several sources in a room is also separated badly, by cacgmm with the right number of sources and
+with one too few. It exits 1 if the default's rank correlation is below 0.7.
 """
 
 import sys
-from collections import defaultdict
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.stats import spearmanr
 
 import bsscli
-from benchmarks.corpus import parser_with_corpus
-from benchmarks.families import FAMILIES, SEEDS, Case, make
-from bsscli.pipeline.confidence import FULL_CONFIDENCE_DB, Judge
-from bsscli.scoring.metrics.measures import best_pairing, si_sdr
+from benchmarks.corpus import Corpus, parser_with_corpus
+from benchmarks.families import SEEDS, Case, at_random, si_sdr
+from benchmarks.report import on_all_cores, publish, table
 
-Judged = tuple[np.ndarray, list[dict]]  # sources, and what a report says of them
-
-
-def separated(scene: Case, method: str = "auto", surplus: int = 0) -> Judged:
-    result = bsscli.separate(scene.mixture, scene.rate, method, len(scene.references) + surplus, mic=scene.mic)
-    return result.sources, result.report["sources"]
+FULL_DB = 30  # the SI-SDR that a confidence of 1 stands for
+OVERRATED_DB = 6
+LEAST_CORRELATION = 0.7
+DEFAULT = "the default"
+Pairs = list[tuple[float, float]]  # SI-SDR and confidence of each track that is paired with a source
 
 
-def with_bands_swapped(scene: Case, sources: np.ndarray) -> Judged:
-    """The first two sources, both at the first microphone, trade everything below 500 Hz."""
-    spectra, edge = np.fft.rfft(sources), 500 * sources.shape[1] // scene.rate
-    spectra[[0, 1], :edge] = spectra[[1, 0], :edge]
-    swapped, judge = np.fft.irfft(spectra, sources.shape[1]), Judge(scene.rate)
-    judge.add(np.broadcast_to(scene.mixture[0], swapped.shape), swapped)
-    return swapped, judge.verdicts()
+def judged(scene: Case, method: str = "auto", sources: int | None = None) -> Pairs:
+    result = bsscli.separate(scene.mixture, scene.rate, method, sources, mic=scene.mic)
+    figures = si_sdr(scene.references, result.sources)
+    paired = zip(*linear_sum_assignment(figures, maximize=True), strict=True)
+    return [(figures[source, track], result.report["sources"][track]["confidence"]) for source, track in paired]
 
 
-def outcomes(scene: Case, failures: bool) -> Iterator[tuple[str, Judged]]:
-    yield "the default", (default := separated(scene))
-    if failures and scene.kind == "room" and len(scene.references) > 1:
-        yield "rooms: the default", default
-        yield "rooms: low bands in the wrong order", with_bands_swapped(scene, default[0])
-        yield "rooms: one source too few", separated(scene, surplus=-1)
-        yield "rooms: one source too many", separated(scene, surplus=1)
-        yield "rooms: cacgmm", separated(scene, "cacgmm")
+def trial(corpus: Corpus, seed: int) -> dict[str, Pairs]:
+    _, scene = at_random(corpus, seed)
+    found, count = {DEFAULT: judged(scene)}, len(scene.references)
+    if seed % 3 == 0 and scene.kind == "room" and count > 1:
+        found["`cacgmm`"] = judged(scene, "cacgmm", count)
+        found["`cacgmm`, one track too few"] = judged(scene, "cacgmm", count - 1)
+    return found
 
 
-def true_scores(references: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """SI-SDR for each source, NaN for one that is left over."""
-    table = np.array([[si_sdr(reference, source)[0] for reference in references] for source in sources])
-    pairing = best_pairing(table)
-    return np.where(pairing >= 0, table[np.arange(len(table)), pairing], np.nan)
+def row(name: str, pairs: Pairs) -> list[object]:
+    true, confidence = np.transpose(pairs)
+    errors = FULL_DB * confidence - true.clip(0, FULL_DB)
+    fit = f"{confidence.mean():.2f}", f"{spearmanr(true, confidence)[0]:.2f}"
+    return [name, len(pairs), true.mean(), *fit, np.median(np.abs(errors)), np.sum(errors > OVERRATED_DB)]
 
 
 def main() -> bool:
-    parser = parser_with_corpus(__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
-    parser.add_argument("--only", default="", help="families whose name holds this text")
-    given, pairs = parser.parse_args(), defaultdict(list)
-    for family in (name for name in FAMILIES if given.only in name):
-        try:
-            scenes = [make(given.corpus, family, seed) for seed in given.seeds]
-        except bsscli.InputError as error:
-            print(f"{family} is left out: {error}", file=sys.stderr)
-            continue
-        for scene in scenes:
-            for name, (sources, said) in outcomes(scene, scene is scenes[0]):
-                scores = zip(true_scores(scene.references, sources), said, strict=True)
-                pairs[name] += [(true, source["confidence"]) for true, source in scores if not np.isnan(true)]
-    print(f"{'':38}{'sources':>8}{'SI-SDR':>8}{'confidence':>12}{'rank corr.':>12}{'error, dB':>11}")
-    for name, rows in pairs.items():
-        true, confidence = np.transpose(rows)
-        error = np.median(np.abs(confidence * FULL_CONFIDENCE_DB - true))
-        rank = spearmanr(true, confidence)[0]
-        print(f"{name:38}{len(rows):8}{true.mean():8.1f}{confidence.mean():12.2f}{rank:12.2f}{error:11.1f}")
-    return bool(spearmanr(pairs["the default"])[0] >= 0.7)
+    parser = parser_with_corpus(__doc__, writes=True)
+    parser.add_argument("--scenes", type=int, default=60)
+    parser.add_argument("--seed", type=int, default=SEEDS[0], help="of the first scene")
+    given = parser.parse_args()
+    trials = on_all_cores(partial(trial, given.corpus), range(given.seed, given.seed + given.scenes))
+    pairs = {name: [pair for some in trials for pair in some.get(name, [])] for name in max(trials, key=len)}
+    header = ["separation", "tracks", "SI-SDR", "confidence", "rank correlation", "error", "overrated"]
+    publish({"confidence": table(header, (row(*entry) for entry in pairs.items()))}, given.write)
+    return bool(spearmanr(*np.transpose(pairs[DEFAULT]))[0] >= LEAST_CORRELATION)
 
 
 if __name__ == "__main__":

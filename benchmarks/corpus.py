@@ -58,7 +58,9 @@ def _some(rng: Rng, found: list, count: int, where: str) -> list:
     return [found[i] for i in rng.choice(len(found), count, replace=False)]
 
 
-def parser_with_corpus(description: str | None) -> argparse.ArgumentParser:
+def parser_with_corpus(description: str | None, writes: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--corpus", type=lambda name: Corpus(Path(name)), default="sample_audio", help=Corpus.__doc__)
+    if writes:
+        parser.add_argument("--write", action="store_true", help="put the figures in the manual")
     return parser

@@ -144,3 +144,11 @@ FAMILIES = TEXTBOOK | EVERYDAY
 
 def make(corpus: Corpus, family: str, seed: int) -> Case:
     return FAMILIES[family].draw(corpus, zlib.crc32(f"{family} {seed}".encode()))
+
+
+def at_random(corpus: Corpus, seed: int) -> tuple[str, Case]:
+    """A kind of `bsscli.draw`, which successive seeds take in turn, and a scene of it with every setting drawn."""
+    kind = list(KINDS)[seed % len(KINDS)]
+    clips = (kind in ("band", "panned") and corpus.files("music")) or corpus.files("speech")
+    scene = bsscli.draw(kind, clips, seed, duration=20 if kind == "meeting" else 10)
+    return kind, Case.of(scene, KINDS[kind].layout == "close")

@@ -1,6 +1,6 @@
 """Long meetings through the command line: quality, time and peak memory.
 
-    python -m benchmarks.long [--corpus DIR] [--seeds 101 102] [--count] [CASE...]
+    python -m benchmarks.long [--corpus DIR] [--seed 101] [--told] [--write] [CASE...]
 
 Three talkers take turns and overlap around four microphones. The third arrives after a quarter of the meeting, and the
 second is away for a third of it. In "moving", the first changes seat halfway. Scenes go to disk part by part.
@@ -19,7 +19,7 @@ from scipy.optimize import linear_sum_assignment
 
 import bsscli
 from benchmarks.corpus import Corpus, parser_with_corpus
-from benchmarks.report import run_bsscli
+from benchmarks.report import publish, run_bsscli, table
 
 TALKERS, CHANNELS, CLIP_SECONDS, SNR = 3, 4, 12, 35
 ROOM = {"channels": CHANNELS, "width": 0.1, "t60": 0.3, "distance": 1.2, "arc": 280}
@@ -34,10 +34,8 @@ class Case:
 
 
 CASES = {
-    "short": Case(2),
-    "meeting": Case(20),
     "moving": Case(4, moving=True),
-    "short-48k": Case(2, 48_000),
+    "short": Case(2, 48_000),
     "hour": Case(60, 48_000),
 }
 
@@ -86,7 +84,8 @@ def score(truth: Path, tracks: list[Path]) -> np.ndarray:
     return table[linear_sum_assignment(table, maximize=True)]
 
 
-def attend(corpus: Corpus, seed: int, case: Case, options: list[str]) -> str:
+def attend(corpus: Corpus, seed: int, case: Case, options: list[str]) -> list[object]:
+    """A row of the table."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         record(folder, corpus, seed, case)
@@ -94,20 +93,26 @@ def attend(corpus: Corpus, seed: int, case: Case, options: list[str]) -> str:
         result = folder / "separated/meeting"
         tracks = [result / source["file"] for source in json.loads((result / "report.json").read_text())["sources"]]
         figures = score(folder / "truth.wav", tracks)
-    return (
-        f"{len(tracks)} tracks, {figures.mean():.1f} dB (worst {figures.min():.1f}), {peak:.0f} MiB, "
-        f"{seconds:.1f} s, {case.minutes * 60 / seconds:.1f}x real time"
-    )
+    name = f"{case.minutes:g} minutes at {case.rate / 1000:g} kHz" + ", with a change of seat" * case.moving
+    return [name, len(tracks), figures.mean(), figures.min(), round(peak), case.minutes * 60 / seconds]
+
+
+def main() -> None:
+    parser = parser_with_corpus(__doc__, writes=True)
+    parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE", help=", ".join(CASES))
+    parser.add_argument("--seed", type=int, default=101)
+    parser.add_argument("--told", action="store_true", help="say how many talkers there are")
+    given = parser.parse_args()
+    told = ["-k", str(TALKERS)] * given.told
+    attend(given.corpus, 0, Case(0.3, 48_000), told)  # compiles the kernels
+    rows = [attend(given.corpus, given.seed, CASES[name], told) for name in given.cases]
+    name, *_, peak, pace = rows[-1]
+    figures = {
+        "long": table(["meeting", "tracks", "SI-SDR", "worst talker", "peak MiB", "times real time"], rows),
+        "long-headline": f"{name} on four channels take {peak} MiB, at {pace:.0f} times real time on two cores.",
+    }
+    publish(figures, given.write)
 
 
 if __name__ == "__main__":
-    parser = parser_with_corpus(__doc__)
-    parser.add_argument("cases", nargs="*", default=list(CASES), metavar="CASE", help=", ".join(CASES))
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101])
-    parser.add_argument("--count", action="store_true", help="do not say how many talkers there are")
-    given = parser.parse_args()
-    told = [] if given.count else ["-k", str(TALKERS)]
-    attend(given.corpus, 0, Case(0.3), told)  # compiles the kernels
-    for name in given.cases:
-        for seed in given.seeds:
-            print(f"{name}, seed {seed}: {attend(given.corpus, seed, CASES[name], told)}", flush=True)
+    main()

@@ -1,7 +1,8 @@
-"""The public separators that bsscli is compared with. Each is told the number of sources.
-Where one or two stand in loud noise, it also tries with an output to spare.
+"""The rivals of the default. Each is told the number of sources; where one or two stand in loud noise, it also tries
+with an output to spare.
 
-They need `pip install ".[bench]"`.
+They are published methods, as bsscli has them or in their public implementations. Those are far slower, and need
+`pip install ".[bench]"`.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,10 +12,12 @@ import numpy as np
 import pyroomacoustics as pra
 from scipy.signal import istft, stft
 
+import bsscli
 from benchmarks.families import Case
 
 ITERATIONS = 50
 NOISY_DB = 15  # SNR
+Entrants = Iterator[tuple[str, Callable[[], np.ndarray]]]
 Method = Callable[[np.ndarray, int], np.ndarray]  # (frame, bin, channel) to images (frame, bin, source, channel)
 
 
@@ -64,15 +67,25 @@ def ideal_duet(scene: Case) -> np.ndarray:
     return istft(along * (np.abs(along) == np.abs(along).max(axis=0)), **frames)[1][:, : x.shape[1]]
 
 
-def entrants(scene: Case) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
-    k = len(scene.references)
+def entrants(scene: Case, public: bool) -> Entrants:
+    k, with_outputs = len(scene.references), _public if public else _bundled
     yield "unprocessed", lambda: scene.unprocessed
-    yield from _with_outputs(scene, k)
+    if scene.kind == "flat" and k > len(scene.mixture):
+        yield "ideal DUET", partial(ideal_duet, scene)
+    yield from with_outputs(scene, k)
     if k <= 2 and scene.snr <= NOISY_DB:
-        yield from ((f"{name}, one more", run) for name, run in _with_outputs(scene, k + 1))
+        yield from ((f"{name}, one more", run) for name, run in with_outputs(scene, k + 1))
 
 
-def _with_outputs(scene: Case, k: int) -> Iterator[tuple[str, Callable[[], np.ndarray]]]:
+def _bundled(scene: Case, k: int) -> Entrants:
+    def run(method: str) -> np.ndarray:
+        return bsscli.separate(scene.mixture, scene.rate, method, k, mic=scene.mic).sources
+
+    for method in ["fastmnmf2", *(["auxiva", "ilrma", "fastica"] if k <= len(scene.mixture) else ["cacgmm"])]:
+        yield method, partial(run, method)
+
+
+def _public(scene: Case, k: int) -> Entrants:
     """Every peer that can take the scene, the STFT ones at each window that suits it."""
     from picard import picard
     from sklearn.decomposition import FastICA
@@ -83,8 +96,6 @@ def _with_outputs(scene: Case, k: int) -> Iterator[tuple[str, Callable[[], np.nd
         yield "FastICA", lambda: FastICA(k, random_state=0).fit_transform(x.T).T
         yield "Picard", lambda: picard(x, n_components=k, ortho=False, random_state=0)[2]
         methods |= {"AuxIVA": auxiva, "AuxIVA-Gauss": partial(auxiva, model="gauss"), "ILRMA": ilrma}
-    elif scene.kind == "flat":
-        yield "ideal DUET", partial(ideal_duet, scene)
     sizes = [n * (2 if scene.rate > 32_000 else 1) for n in ([1024] if scene.kind == "flat" else [2048, 4096])]
     for size in sizes:
         for name, method in methods.items():

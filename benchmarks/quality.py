@@ -1,102 +1,101 @@
-"""The default, which is not told the number of sources, beside the best public peer, which is.
+"""The default, which is not told the number of sources, beside the best rival of peers.py, which is.
 
-SI-SDR   the mean in dB; a source without a track scores as it does in the recording, which is "before"
+before   the mean SI-SDR in the recording, in dB. A source without a track keeps that figure
+worst    the mean of the worst scene
 count    scenes with as many tracks as sources
 harmed   sources whose track is over 1 dB worse than the recording
 
-The peer is picked with hindsight for each scene, and doing nothing is one. The peers take hours of CPU time;
-`--peers FILE` keeps their figures for the next run.
+The rival is picked with hindsight for each scene, and doing nothing is one.
 """
 
-import json
+import sys
 import warnings
-import zlib
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 import bsscli
-from benchmarks.corpus import parser_with_corpus
+from benchmarks.corpus import Corpus, parser_with_corpus
 from benchmarks.families import EVERYDAY, FAMILIES, SEEDS, TEXTBOOK, Case, make
-from benchmarks.report import print_header, print_row
+from benchmarks.peers import entrants
+from benchmarks.report import on_all_cores, publish, table
 
-Peers = dict[str, tuple[list[float], str]]  # by a mixture's checksum: each source's figure, and the peer's name
+LOSSES_SHOWN = 5
 
 
 class Trial(NamedTuple):
-    name: str
+    family: str
+    seed: int
     before: float
     ours: float
-    counted: bool
+    sources: int
+    tracks: int
     harmed: int
-    theirs: float = np.nan
-    they_harmed: float = np.nan
-    peer: str = ""
+    theirs: float
+    rival: str
 
 
-def best_peer(scene: Case) -> tuple[list[float], str]:
-    from benchmarks.peers import entrants
-
+def best_rival(scene: Case, public: bool) -> tuple[float, str]:
     found = []
-    for name, run in entrants(scene):
-        with suppress(np.linalg.LinAlgError), warnings.catch_warnings(action="ignore"):
-            found.append((scene.score(run()).tolist(), name))
-    return max(found, key=lambda entry: np.mean(entry[0]))
+    for name, run in entrants(scene, public):
+        with suppress(np.linalg.LinAlgError, bsscli.InputError), warnings.catch_warnings(action="ignore"):
+            found.append((scene.score(run()).mean(), name))
+    return max(found)
 
 
-def trial(name: str, scene: Case, peers: Peers | None) -> Trial:
+def trial(corpus: Corpus, public: bool, job: tuple[str, int]) -> Trial | None:
+    try:
+        scene = make(corpus, *job)
+    except bsscli.InputError as error:
+        print(f"{job[0]} is left out: {error}", file=sys.stderr)
+        return None
     tracks = bsscli.separate(scene.mixture, scene.rate, mic=scene.mic).sources
     figures = scene.score(tracks)
-    ours = Trial(name, scene.before.mean(), figures.mean(), len(tracks) == len(figures), scene.harmed(figures))
-    if peers is None:
-        return ours
-    if (key := f"{name}, {zlib.crc32(scene.mixture.tobytes()):08x}") not in peers:
-        peers[key] = best_peer(scene)
-    theirs, peer = peers[key]
-    return ours._replace(theirs=np.mean(theirs), they_harmed=scene.harmed(np.array(theirs)), peer=peer)
+    counts = len(figures), len(tracks), scene.harmed(figures)
+    return Trial(*job, scene.before.mean(), figures.mean(), *counts, *best_rival(scene, public))
 
 
-def show(title: str, trials: list[Trial], by_seed: bool) -> None:
-    _, before, ours, counted, harmed, theirs, they_harmed, _ = zip(*trials, strict=True)
-    peer = (
-        [np.mean(theirs), sum(they_harmed), f"{np.mean(ours) - np.mean(theirs):+.1f}"] if trials[0].peer else [""] * 3
-    )
-    each = ", ".join(f"{value:.1f}" for value in ours) * by_seed
-    print_row([title, np.mean(before), np.mean(ours), each, f"{sum(counted)}/{len(trials)}", sum(harmed), *peer])
+def row(title: str, trials: list[Trial]) -> list[object]:
+    before, ours, theirs = np.mean([(t.before, t.ours, t.theirs) for t in trials], axis=0)
+    count = f"{sum(t.tracks == t.sources for t in trials)}/{len(trials)}"
+    return [title, before, theirs, ours, min(t.ours for t in trials), count, sum(t.harmed for t in trials)]
+
+
+def summary(trials: list[Trial]) -> dict[str, str]:
+    rows, means = [], []
+    for title, families in {"everyday": EVERYDAY, "textbook": TEXTBOOK}.items():
+        rows += [row(name, some) for name in families if (some := [t for t in trials if t.family == name])]
+        if every := [t for t in trials if t.family in families]:
+            rows.append(row(f"**{title}**", every))
+            _, before, theirs, ours, *_ = rows[-1]
+            means.append(
+                f"On {len(every)} {title} scenes, SI-SDR rises from {before:.1f} to {ours:.1f} dB; "
+                f"the best rival for each reaches {theirs:.1f}."
+            )
+    losses = sorted((t for t in trials if t.theirs > t.ours), key=lambda t: t.ours - t.theirs)
+    worst = "; ".join(f"{t.family} {t.seed}, {t.rival}, {t.theirs - t.ours:.1f} dB" for t in losses[:LOSSES_SHOWN])
+    seeds = ", ".join(map(str, sorted({t.seed for t in trials})))
+    harmed = f"{sum(t.harmed for t in trials)} of {sum(t.sources for t in trials)} sources come out worse."
+    return {
+        "quality": table(["family", "before", "best rival", "bsscli", "worst", "count", "harmed"], rows),
+        "losses": f"The seeds are {seeds}. A rival wins {len(losses)} of the {len(trials)} scenes"
+        + (f", by most in: {worst}." if losses else "."),
+        "quality-headline": " ".join([*means, harmed]),
+    }
 
 
 def main() -> None:
-    parser = parser_with_corpus(__doc__)
+    parser = parser_with_corpus(__doc__, writes=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--only", default="", help="families whose name holds this text")
-    parser.add_argument("--peers", type=Path, help="a file that keeps the peers' figures")
-    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--public", action="store_true", help="the rivals' public implementations, which take hours")
     given = parser.parse_args()
-    if not any(given.only in family for family in FAMILIES):
-        parser.error(f"the families are {', '.join(FAMILIES)}")
-    peers = json.loads(given.peers.read_text()) if given.peers and given.peers.exists() else {}
-    losses = []
-    print_header(["family", "before", "bsscli", "by seed", "count", "harmed", "best peer", "it harmed", "lead"])
-    for title, families in {"textbook": TEXTBOOK, "everyday": EVERYDAY}.items():
-        every = []
-        for family in (name for name in families if given.only in name):
-            try:
-                scenes = {f"{family}, seed {seed}": make(given.corpus, family, seed) for seed in given.seeds}
-            except bsscli.InputError as error:
-                print_row([family, "", "", f"left out: {error}", *[""] * 5])
-                continue
-            trials = [trial(name, scene, None if given.no_peers else peers) for name, scene in scenes.items()]
-            if given.peers:
-                given.peers.write_text(json.dumps(peers, indent=1))
-            show(family, trials, by_seed=True)
-            every += trials
-        if every:
-            show(f"**all {title}**", every, by_seed=False)
-        losses += [f"{t.name}: {t.peer} {t.theirs:.1f} dB, bsscli {t.ours:.1f} dB" for t in every if t.theirs > t.ours]
-    if not given.no_peers:
-        print(f"\nScenes that a peer wins: {'; '.join(losses) or 'none'}.")
+    jobs = [(family, seed) for family in FAMILIES if given.only in family for seed in given.seeds]
+    if not (trials := list(filter(None, on_all_cores(partial(trial, given.corpus, given.public), jobs)))):
+        parser.error(f"no scene could be made; the families are {', '.join(FAMILIES)}")
+    publish(summary(trials), given.write)
 
 
 if __name__ == "__main__":

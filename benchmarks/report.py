@@ -1,17 +1,25 @@
-"""What the benchmarks share in taking and showing figures: time and memory, Markdown tables and line plots."""
+"""What the benchmarks share in taking and showing figures: time and memory, Markdown, the manual, and plots."""
 
+import multiprocessing
+import os
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle
 from math import inf
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
+from unittest.mock import patch
+
+from bsscli.kernels.threads import usable_cores
 
 T = TypeVar("T")
 Clock = Callable[[], float]
 Rows = Mapping[str, Sequence[float | str]]
+PAGES = [Path(__file__).parents[1] / name for name in ("README.md", "docs/benchmarks.md")]
 # A small parent in between, because a child's peak memory starts from its parent's.
 _METER = """import os, sys
 _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
@@ -36,9 +44,37 @@ def run_bsscli(folder: Path, *arguments: str) -> tuple[float, float]:
     return seconds, int(said.split()[-1]) / 1024
 
 
+def on_all_cores(work: Callable[[Any], T], jobs: Sequence[Any]) -> list[T]:
+    """In a process of one thread for each core, which wastes less than threads within a job."""
+    pool, results = ProcessPoolExecutor(usable_cores(), multiprocessing.get_context("spawn")), []
+    with patch.dict(os.environ, OMP_NUM_THREADS="1"), pool:
+        for result in pool.map(work, jobs):
+            results.append(result)
+            print(f"{len(results)} of {len(jobs)}", end="\r", file=sys.stderr)
+    return results
+
+
+def line(cells: Iterable[object]) -> str:
+    """Of a Markdown table. Floats get one decimal."""
+    return f"| {' | '.join(f'{cell:.1f}' if isinstance(cell, float) else str(cell) for cell in cells)} |"
+
+
+def table(header: Sequence[object], rows: Iterable[Iterable[object]]) -> str:
+    """A Markdown block, with names on the left and figures on the right."""
+    return "\n".join(["\n", line(header), "|---|" + "--:|" * (len(header) - 1), *map(line, rows), "\n"])
+
+
+def publish(figures: Mapping[str, str], write: bool, pages: Sequence[Path] = PAGES) -> None:
+    """Print each text. With `write`, it also replaces what stands between <!--NAME--> and <!--end--> in the pages."""
+    print(*(text.strip() for text in figures.values()), sep="\n\n")
+    for name, text in figures.items() if write else ():
+        place = re.compile(f"(?<=<!--{name}-->).*?(?=<!--end-->)", re.DOTALL)
+        (page,) = (page for page in pages if place.search(page.read_text("utf-8")))
+        page.write_text(text.join(place.split(page.read_text("utf-8"))), "utf-8")
+
+
 def print_row(cells: Iterable[object]) -> None:
-    """A line of a Markdown table. Floats get one decimal."""
-    print(f"| {' | '.join(f'{cell:.1f}' if isinstance(cell, float) else str(cell) for cell in cells)} |", flush=True)
+    print(line(cells), flush=True)
 
 
 def print_header(cells: Sequence[object]) -> None:

@@ -1,6 +1,6 @@
-"""How long the program takes to start: --help beside importing click, and a first run beside a public FastMNMF2.
+"""How long the program takes to start: --help beside importing click, and a first run beside a later one.
 
-    python -m benchmarks.startup [--corpus DIR]
+    python -m benchmarks.startup [--corpus DIR] [--write]
 
 The file is 10 s of two talkers in a simulated room, in stereo. The first run has an empty cache for numba,
 so it includes all compilation.
@@ -14,10 +14,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import peers
 from benchmarks.corpus import Corpus, parser_with_corpus
 from benchmarks.families import make
-from benchmarks.report import timed
+from benchmarks.report import publish
 from bsscli.audio.write import save
 
 
@@ -28,19 +27,20 @@ def python(*arguments: object, **variables: str) -> float:
     return time.perf_counter() - started
 
 
-def main(scratch: Path, corpus: Corpus) -> None:
+def main(scratch: Path, corpus: Corpus) -> str:
     pairs = [(python("-c", "import click"), python("-m", "bsscli", "--help")) for _ in range(15)]
     bare, ours = map(statistics.median, zip(*pairs, strict=True))
-    print(f"--help {ours * 1e3:.0f} ms, import click {bare * 1e3:.0f} ms: {ours / bare:.2f}x")
-
     scene = make(corpus, "room-2x2", 101)
     path = save(scratch / "take.wav", scene.mixture, scene.rate)
     separate = ("-m", "bsscli", "separate", path, "-o", scratch / "out", "--overwrite")
     first, second = (python(*separate, NUMBA_CACHE_DIR=str(scratch / "cache")) for _ in range(2))
-    peer = timed(lambda: peers.in_stft(peers.fastmnmf2, 2048, scene, 2), 3)[0]
-    print(f"first run {first:.1f} s, second {second:.1f} s, FastMNMF2 {peer:.1f} s: the first is {first / peer:.1f}x")
+    return (
+        f"`bsscli --help` takes {ours * 1e3:.0f} ms, and importing click alone {bare * 1e3:.0f} ms. The first "
+        f"`separate` of 10 s of stereo, which compiles the kernels, takes {first:.1f} s, and the next {second:.1f} s."
+    )
 
 
 if __name__ == "__main__":
+    given = parser_with_corpus(__doc__, writes=True).parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder), parser_with_corpus(__doc__).parse_args().corpus)
+        publish({"startup": main(Path(folder), given.corpus)}, given.write)
