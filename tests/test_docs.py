@@ -2,6 +2,7 @@
 
 import doctest
 import inspect
+import json
 import os
 import re
 import shutil
@@ -14,7 +15,7 @@ import pytest
 
 import bsscli
 from bsscli.cli import COMMANDS, main
-from tests.shared import ROOT
+from tests.shared import ROOT, SAMPLES
 
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text("utf-8")
@@ -44,10 +45,31 @@ def test_the_commands_run(page, tmp_path, monkeypatch):
             assert run.returncode == 0, f"{code}\n{run.stdout}{run.stderr}"
 
 
-def test_links_lead_to_files():
-    links = [(page, link) for page, text in PAGES.items() for link in re.findall(r"\]\(([^)#:]+)[)#]", text)]
-    assert links
-    assert [(page, link) for page, link in links if not (ROOT / page).parent.joinpath(link).exists()] == []
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, "CHANGELOG.md"])
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", (ROOT / page).read_text("utf-8")):
+        target = (ROOT / page).parent / file if file else ROOT / page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+def test_the_files_that_the_architecture_names_exist():
+    paths = [f"/{path.as_posix()}" for top in ("bsscli", "tests") for path in ROOT.glob(f"{top}/**/*.py")]
+    named = set(re.findall(r"`([a-z_/]+\.py)`", PAGES["docs/architecture.md"]))
+    assert named
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
+
+
+def test_every_key_of_a_report_is_documented(cli):
+    scene = SAMPLES / "mixtures/panned"
+    report = json.loads(cli("separate", scene / "mixture.flac", "--references", scene, "--residual", "--json").stdout)
+    keys = [*report, *report["input"], *report["sources"][0]]
+    assert [key for key in keys if f"`{key}`" not in PAGES["docs/formats.md"]] == []
 
 
 @pytest.mark.parametrize("name", COMMANDS)
