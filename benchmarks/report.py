@@ -68,9 +68,9 @@ def publish(figures: Mapping[str, str], write: bool, pages: Sequence[Path] = PAG
     """Print each text. With `write`, it also replaces what stands between <!--NAME--> and <!--end--> in the pages."""
     print(*(text.strip() for text in figures.values()), sep="\n\n")
     for name, text in figures.items() if write else ():
-        place = re.compile(f"(?<=<!--{name}-->).*?(?=<!--end-->)", re.DOTALL)
+        place = re.compile(f"<!--{name}-->.*?<!--end-->", re.DOTALL)
         (page,) = (page for page in pages if place.search(page.read_text("utf-8")))
-        page.write_text(text.join(place.split(page.read_text("utf-8"))), "utf-8")
+        page.write_text(f"<!--{name}-->{text}<!--end-->".join(place.split(page.read_text("utf-8"))), "utf-8")
 
 
 def print_row(cells: Iterable[object]) -> None:

@@ -30,8 +30,9 @@ def test_a_benchmark_finds_what_it_imports(name):
     assert importlib.import_module(f"benchmarks.{name}").__doc__
 
 
-def test_figures_replace_only_their_own_place_and_only_when_asked(tmp_path):
-    page, old = tmp_path / "page.md", "a <!--one-->1\n2<!--end--> b <!--one-more-->3<!--end-->"
+@pytest.mark.parametrize("figure", ["1\n2", ""])
+def test_figures_replace_only_their_own_place_and_only_when_asked(figure, tmp_path):
+    page, old = tmp_path / "page.md", f"a <!--one-->{figure}<!--end--> b <!--one-more-->3<!--end-->"
     page.write_text(old)
     publish({"one": r"\1"}, write=False, pages=[page])
     assert page.read_text() == old
