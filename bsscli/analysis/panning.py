@@ -19,7 +19,7 @@ _PUREST = 6000  # patches of all shapes that are used
 _CANDIDATES = 48  # directions that are tried for each new line
 _LOUDNESS = 0.35  # a patch counts by this exponent of its power: lossy coding makes up the quietest first
 _MARGIN = 5.0  # how many times better a direction must fit a patch
-_LEAST_SHARE = 5e-5  # of the power; what lossy coding makes up stays below it
+_LEAST_SHARE, _SURE_SHARE = 5e-5, 0.01  # of the power: a line that lossy coding makes up holds 0.005 at most
 _FOLDS, _FOLD_HERTZ = 4, 62  # frequencies belong to the folds by turns, in bands this wide
 _EXACT = 1e-3  # misfits below this are alike
 
@@ -68,7 +68,8 @@ class PurePatches:
         misfits = self.misfits(lines)
         gains = self._gain(np.partition(misfits, 1, axis=0)[1] / misfits)
         by_fold = np.sort(gains * self.weights @ self.folds) * _FOLDS  # two held partials make a line in few of them
-        merits: Array = by_fold[:, 1] * ((gains > 0) @ self.shares > _LEAST_SHARE)
+        held = (gains > 0) @ self.shares
+        merits: Array = by_fold[:, 1] * (held > _LEAST_SHARE) * np.sqrt(np.minimum(held / _SURE_SHARE, 1))
         return merits
 
     def extended(self, lines: Array) -> Array:

@@ -21,6 +21,7 @@ HERTZ = STFT.hertz(RATE)[BAND]
 MOST_CHANNELS = 12  # whose directions count
 _ABOVE_FLOOR = 3.0  # times the floor's power, from which a point starts to count
 _BASS = 20  # bins, up to 440 Hz
+_HISS = 0.01  # of a channel's RMS: as in a good recording
 _DECAY = 0.2  # about what is left of a point's power a frame later
 
 
@@ -95,5 +96,11 @@ class Points:
 
 
 def narrowed(x: Array, rate: int) -> Array:
-    """A clip (channel, sample) at RATE."""
-    return at_rate(x, rate, RATE)
+    """A clip (channel, sample) at RATE. The band that a low rate lacks gets hiss, or the window's leak would count."""
+    y = at_rate(x, rate, RATE)
+    if rate >= 2 * HERTZ[-1]:
+        return y
+    hiss = np.random.default_rng(0).standard_normal(y.shape, np.float32)
+    hiss -= at_rate(at_rate(hiss, RATE, rate), rate, RATE, y.shape[1])
+    sounding = x.any(axis=0)[np.arange(y.shape[1]) * rate // RATE]
+    return np.asarray(y + _HISS * x.std(axis=1, keepdims=True) * sounding * hiss)

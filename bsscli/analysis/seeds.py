@@ -78,6 +78,7 @@ def _stretches(points: Points, count: int) -> Array:
     values, vectors = np.linalg.eigh(prints @ prints.T * (1 - np.eye(len(starts), dtype=np.float32)))
     places = vectors[:, -count:] * np.sqrt(np.maximum(values[-count:], 0))
     sizes = np.linalg.norm(places, axis=1)
+    places[sizes == 0] = 0  # their squares may only have underflowed
     alike, explained, chosen = (unit(places, axis=1) @ unit(places, axis=1).T) ** 3, np.zeros(len(starts)), []
     for _ in range(count):  # each stands for as many others as it can
         chosen.append((np.maximum(alike - explained, 0) @ sizes).argmax())

@@ -40,8 +40,8 @@ def _fixed_point(w: Array, z: Array) -> tuple[Array, Array]:
 
 
 def fastica(x: Array, sources: int, options: Options, seed: int = 0) -> Array:
-    """The mixing matrix (..., N, K) from centred samples (..., N, sample), for K <= N."""
-    z, back = whitened_samples(x, sources)
+    """The mixing matrix (..., N, K) from samples (..., N, sample), for K <= N."""
+    z, back = whitened_samples(x if np.iscomplexobj(x) else x - x.mean(axis=-1, keepdims=True), sources)
     start = nearest_unitary(np.random.default_rng(seed).standard_normal((sources, sources))).astype(back.dtype)
     start = np.broadcast_to(start, (*x.shape[:-2], sources, sources))
     w = converge(_fixed_point, [start], [z], options.iterations, options.tolerance)

@@ -63,6 +63,8 @@ def choose(analysis: Analysis, name: str, domain: str, options: Mapping[str, obj
     domain, sources = domain_for(name, domain, analysis.mixing), max(analysis.sources, least)
     if analysis.counted:
         why.append(f"Sound comes from {analysis.sources} place{'s' * (analysis.sources > 1)}.")
+    if analysis.sittings or (guided and not analysis.points):
+        why.append("The recording is long, so it was separated piece by piece.")
     if name == "auto":
         method, options = _recipe(analysis, domain, method.options(options), why)
     elif not guided:

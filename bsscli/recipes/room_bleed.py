@@ -49,8 +49,10 @@ class Cleaned:
 
 
 def separate(problem: Problem, options: Options) -> Model:
-    stft = Stft.chosen(options.fft_size, options.hop, min(_SECONDS, longest_window(problem)), problem.rate)
     mics = guide_of(problem).mics
+    if len(set(mics)) < len(mics):  # two sources cannot both keep one microphone whole
+        return room_wiener.separate(problem, room_wiener.Options(**vars(options)))
+    stft = Stft.chosen(options.fft_size, options.hop, min(_SECONDS, longest_window(problem)), problem.rate)
     x = stft.forward(problem.x[mics], padded=True)
     rough = stft.inverse(x * shares(np.square(smoothed(power(x), frames=1, bins=5)) + 1e-30), problem.length)
     wiener = room_wiener.fitted(problem, room_wiener.Options(**vars(options)), stft, rough, dry=False)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bsscli
-from bsscli.analysis import recording
+from bsscli.analysis import excerpts
 from bsscli.analysis.recording import analyse
 from bsscli.dsp.signal import InMemory
 from bsscli.dsp.splice import gather, snippets
@@ -18,6 +18,7 @@ from bsscli.kernels.threads import at_most
 from bsscli.pipeline.clips import Joiner, clips
 from bsscli.pipeline.run import run
 from bsscli.pipeline.settings import Settings
+from bsscli.recipes.auto import choose
 from bsscli.repair.recording import repair
 from tests.shared import SPEECH
 
@@ -28,7 +29,7 @@ MIXING = np.array([[1.0, 0.5, -0.3, 0.6], [0.3, 1.0, 0.6, -0.8], [-0.4, 0.2, 1.0
 @pytest.fixture(autouse=True, scope="module")
 def short_fits():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(recording, "_LONGEST", 24)
+        patch.setattr(excerpts, "_LONGEST", 24)
         yield
 
 
@@ -73,7 +74,7 @@ def test_each_talker_keeps_one_track_through_silences_and_a_late_arrival(method)
 @pytest.mark.parametrize("seconds", [20, 60])
 @pytest.mark.parametrize("method", ["bgwedge", "tf-ubss"])
 def test_the_noise_in_pauses_is_not_taken_for_a_talker(method, seconds, monkeypatch):
-    monkeypatch.setattr(recording, "_LONGEST", seconds)
+    monkeypatch.setattr(excerpts, "_LONGEST", seconds)
     talk = meeting("0101  000212")
     result = bsscli.separate(noisy(MIXING[:, :3] @ talk), RATE, method, 3, mic=0)
     assert snr(result.sources, MIXING[0, :3, None] * talk).min() > 25
@@ -89,7 +90,7 @@ def test_a_talker_who_changes_seat_in_a_room_is_followed(sources):
     result = bsscli.separate(scene.mixture, RATE, sources=sources, mic=0)
     assert len(result.sources) == 3
     assert snr(result.sources, truth).min() > 15
-    assert sum("another seat at about 0:3" in reason for reason in result.report["why"]) == 1
+    assert sum("another seat at about 3" in warning for warning in result.report["warnings"]) == 1
 
 
 def test_a_talker_who_leaves_and_another_who_arrives_keep_their_own_tracks():
@@ -100,8 +101,8 @@ def test_a_talker_who_leaves_and_another_who_arrives_keep_their_own_tracks():
 def test_sound_without_turns_is_separated_too():
     rng, t = np.random.default_rng(0), np.arange(60 * RATE) / RATE
     s = rng.standard_normal((2, len(t))) * (1.2 + np.sin(2 * np.pi * np.outer([0.31, 0.53], t)))
-    result = bsscli.separate(MIXING[:2, :2] @ s, RATE, "ffdiag", 2, mic=0)
-    assert snr(result.sources, MIXING[0, :2, None] * s).min() > 25
+    result = bsscli.separate(MIXING[:2, :2] @ s, RATE, "ffdiag", 2, "time", mic=0)
+    assert snr(result.sources, MIXING[0, :2, None] * s).min() > 30
 
 
 def test_one_panned_source_gives_one_track():
@@ -112,8 +113,12 @@ def test_one_panned_source_gives_one_track():
 def joined(x, sources, split):
     """The blocks of a recording whose clips are separated by `split`."""
     signal, joiner = InMemory(np.float32(x), RATE), Joiner(RATE)
-    analysis = analyse(repair(signal, range(len(x))), sources, lambda share: None)
-    return [images for clip in clips(signal, analysis) if (images := joiner.add(clip, split(clip.x))[1]).size]
+    analysis = analyse(repair(signal, range(len(x))), (sources, sources), None, False, False, lambda share: None)
+    blocks = [
+        joiner.finished(clip, joiner.ordered(clip, split(clip.x)))[1]
+        for clip in clips(signal, analysis, choose(analysis, "volmin-ao", "auto", {}))
+    ]
+    return [images for images in blocks if images.size]
 
 
 def test_blocks_join_exactly_whatever_order_each_fit_gives():
@@ -144,9 +149,9 @@ def test_memory_does_not_grow_with_length_and_progress_only_rises():
         assert shares[-1] == 1
         return most
 
-    x = noisy(MIXING[:, :3] @ meeting("012" * 7)).astype(np.float32)
+    x = noisy(MIXING[:, :3] @ meeting("012" * 7 + "01201201")).astype(np.float32)  # two whole clips of the survey
     bsscli.separate(x, RATE, "volmin-ao", 3)  # imports and compiles
-    assert peak(4) < 1.25 * peak(1)
+    assert peak(3) < 1.25 * peak(1)
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

@@ -6,7 +6,6 @@ import numpy as np
 import pyroomacoustics as pra
 import pytest
 import soundfile
-from bsscli.recipes.ensemble import Ensemble
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.ndimage import correlate1d
@@ -14,13 +13,10 @@ from scipy.signal import istft, stft
 
 import bsscli
 from bsscli.arrays import power, shares
-from bsscli.bss.model import Notes, Problem
 from bsscli.bss.permutation import alignment, reordered
-from bsscli.bss.spectral import project_back
 from bsscli.dsp.regress import filtered, fit_filters, whitened
 from bsscli.dsp.smooth import smoothed, taper
 from bsscli.dsp.stft import Stft
-from bsscli.recipes.rooms import overlap
 from tests.shared import RATE, SPEECH, paired_si_sdr
 
 
@@ -98,15 +94,6 @@ def test_dereverberation_leaves_a_dry_mix_alone():
     assert "nothing was dereverberated" in asked.report["why"][-1]
 
 
-def test_fits_in_different_orders_are_matched_before_they_are_averaged():
-    scene, transform = room(2, 2, 0.15), Stft(2048, 512)
-    x, truth = scene.mixture.astype(np.float32), scene.references[:, 0]
-    spectra = [transform.forward(signals, padded=True) for signals in (x, truth, truth[::-1])]
-    fits = [project_back(transform, x.shape[1], spectra[0], sources) for sources in spectra[1:]]
-    images = Ensemble(Problem(x, RATE, 2, "convolutive"), fits, [0.5, 0.5], Notes()).images(np.zeros(1, int))
-    assert paired_si_sdr(truth, images[:, 0]).min() > 15  # a blend of the two would give 0 dB
-
-
 @pytest.mark.parametrize("model", ["laplace", "gauss"])
 def test_auxiva_agrees_with_pyroomacoustics(model):
     x, frames = room(2, 2, 0.15).mixture, {"nperseg": 2048, "noverlap": 1536}
@@ -125,11 +112,6 @@ def test_alignment_undoes_shuffled_bins_and_swapped_bands(seed):
     order = alignment(reordered(truth, shuffle), transform.forward(scene.mixture, padded=True), transform.hertz(RATE))
     found = reordered(shuffle, order)[:, 10:450]
     assert (found == found[:, 50:51]).all(axis=0).mean() > 0.95
-
-
-def test_leakage_raises_the_overlap():
-    s = talkers(2) / talkers(2).std(axis=1, keepdims=True)
-    assert (np.diff([overlap(s + leak * s[::-1], RATE) for leak in (0, 0.03, 0.1, 0.3)]) > 0.2).all()
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)
