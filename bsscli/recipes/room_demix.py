@@ -32,6 +32,7 @@ _WORTH_MORE = 0.1  # the first linear fit's share of the result, from which othe
 _ORDERED, _CANCELLINGS = 2, 3  # iterations after which the bins are put in order again; rounds of cancelling
 _LOADING = 1e-3  # of a covariance's diagonal
 _FUSED_SECONDS = 0.064
+_TAPS_COST = 0.05  # dB of overlap that prediction must gain: it also predicts a steady hum, which then goes astray
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,9 @@ def separate(problem: Problem, options: Options) -> Model:
     window = f"{1000 * best.stft.size / rate:.0f} ms {'with' if best.taps else 'without'} dereverberation"
     why = f"Long linear filters, best at {window}, make {share:.0%} of the result, and Wiener filters the rest."
     notes = Notes(best.stft.size, best.stft.hop, taps=best.taps, why=(why,))
-    return Fused(wiener, estimates, judge.weights(estimates), near_cuts(problem, stft, seconds=0.1), stft, notes)
+    return Fused(
+        wiener, estimates, judge.weights(estimates), near_cuts(problem, stft, before=0, after=0.3), stft, notes
+    )
 
 
 def _judged(problem: Problem, fit: _Linear, stft: Stft) -> _Estimate:
@@ -140,7 +143,7 @@ def _judged(problem: Problem, fit: _Linear, stft: Stft) -> _Estimate:
     weights = np.sqrt(p.mean(axis=(0, 1)))
     overlap = float(10 * np.log10(shares(p) + 1e-5).mean(axis=(0, 1)) @ weights / weights.sum())
     unexplained = np.mean([power(parts[mic][-1]).sum(axis=0) for mic in mics], axis=0)
-    return _Estimate(fit, parts, spectra, unexplained, covered, overlap)
+    return _Estimate(fit, parts, spectra, unexplained, covered, overlap + _TAPS_COST * bool(fit.taps))
 
 
 class _Signs:
@@ -205,7 +208,7 @@ def _fit(problem: Problem, options: Options, stft: Stft, taps: int, top: bool, s
     hertz = stft.hertz(problem.rate)
     split = min(padded_size(int((hertz < _CUT).sum())), len(hertz)) if problem.rate > 2.2 * _CUT else len(hertz)
     bins = slice(max(split - 2 * WIDTH * -(-stft.size // 4096), 0), len(hertz)) if top else slice(0, split)
-    x, ignored = stft.forward(problem.x, bins=bins), near_cuts(problem, stft, seconds=0.25)
+    x, ignored = stft.forward(problem.x, bins=bins), near_cuts(problem, stft, before=0.25, after=0.25)
     y = _demixed(x, stft.forward(start, bins=bins), ignored, taps, options, None if top else hertz[bins])
     for _ in range(_CANCELLINGS):
         for k in range(len(y)):

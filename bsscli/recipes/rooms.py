@@ -72,13 +72,13 @@ def leakage(own: Array, others: Array, lags: range, weights: Array, by_chance: f
     return leak
 
 
-def near_cuts(problem: Problem, stft: Stft, seconds: float) -> Array:
-    """1 for the frames (frame, 1) this near to where a mute cuts loud sound off or on, else 0. No room does that."""
+def near_cuts(problem: Problem, stft: Stft, before: float, after: float) -> Array:
+    """1 for the frames (frame, 1) within so many seconds of where a mute cuts loud sound off or on, as no room does."""
     step = round(0.01 * problem.rate)
     pieces = problem.x[:, : problem.length // step * step].reshape(problem.channels, -1, step)
     levels = np.einsum("nps,nps->p", pieces, pieces)
     loud = np.convolve(levels > 0.1 * levels.mean(), np.ones(5), "same") > 0
     cuts = np.flatnonzero((levels == 0) & loud) * step
-    distances = np.abs(np.arange(stft.frames(problem.length))[:, None] * stft.hop - cuts)
-    near = (distances < seconds * problem.rate).any(axis=1, keepdims=True)
+    since = (np.arange(stft.frames(problem.length))[:, None] * stft.hop - cuts) / problem.rate
+    near = ((-before < since) & (since < after)).any(axis=1, keepdims=True)
     return np.asarray(near & (near.mean() < 0.5), np.float32)  # a clip that is chopped all over has nothing better
