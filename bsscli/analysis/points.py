@@ -102,5 +102,5 @@ def narrowed(x: Array, rate: int) -> Array:
         return y
     hiss = np.random.default_rng(0).standard_normal(y.shape, np.float32)
     hiss -= at_rate(at_rate(hiss, RATE, rate), rate, RATE, y.shape[1])
-    sounding = x.any(axis=0)[np.arange(y.shape[1]) * rate // RATE]
+    sounding = x[:, np.arange(y.shape[1]) * rate // RATE].any(axis=0)
     return np.asarray(y + _HISS * x.std(axis=1, keepdims=True) * sounding * hiss)
