@@ -126,7 +126,8 @@ def _surveyed(recording: Repaired, found: Analysis, progress: Callable[[float], 
     if found.turns:
         return replace(found, seats=seats, owners=np.arange(len(seats)))
     if len(missed) > 1:  # among many clips, some will show a source that is not there
-        seats = [seat for seat in seats if seat.log_odds > log(len(missed)) / 2]
+        asked = sorted((seat.log_odds for seat in seats), reverse=True)[: found.bounds[0]]
+        seats = [seat for seat in seats if seat.log_odds >= min([log(len(missed)) / 2, *asked])]
     who = talkers(seats, frames, found.bounds)
     sources = max(len(set(who.owners)), 1)
     return replace(

@@ -31,8 +31,10 @@ class Seat:
     def voices_around(self, seconds: Array) -> tuple[Array, Array]:
         """Its voice before and after each of these times, (time, entry)."""
         times = np.concatenate([first + CELL * (np.arange(len(heard.voices)) + 0.5) for first, heard in self.stays])
-        cells, before = np.vstack([heard.voices for _, heard in self.stays]), times * FRAME_SECONDS < seconds[:, None]
-        return before @ cells + 1e-9, ~before @ cells + 1e-9
+        cells = np.vstack([heard.voices for _, heard in self.stays])[np.argsort(times)]
+        sums = np.cumsum(np.pad(cells, [(1, 0), (0, 0)]), axis=0, dtype=float)
+        before = sums[np.searchsorted(np.sort(times) * FRAME_SECONDS, seconds)]
+        return before + 1e-9, sums[-1] - before + 1e-9
 
     @property
     def powers(self) -> Array:

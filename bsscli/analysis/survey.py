@@ -47,12 +47,12 @@ def survey(x: Array, points: Points, bounds: tuple[int, int]) -> Survey:
     judged = odds(*cues(clusters, evidence))
     instruments = _instruments(points) if judged.close.mean() > 0.5 else {}
     merits = _merits(judged)
-    hopeful = (merits > _SECOND_LOOK) | _chosen(merits, bounds)
+    hopeful = (merits > _SECOND_LOOK) | _chosen(merits, judged, bounds)
     missed = merits[~hopeful].max(initial=0)
     clusters = clusters.pooled(_targets(judged, hopeful)).refined(4, posteriors=True)
     if (np.abs(merits[hopeful] - 0.5) < 0.45).any():
         merits = _merits(judged := odds(*cues(clusters, evidence)))
-        hopeful = _chosen(merits, bounds)
+        hopeful = _chosen(merits, judged, bounds)
         missed = merits[~hopeful].max(initial=0)
         clusters = clusters.pooled(_targets(judged, hopeful)).refined(3, posteriors=True)
     merits = merits[hopeful]
@@ -83,9 +83,10 @@ def _merits(judged: Odds) -> Array:
     return merits
 
 
-def _chosen(merits: Array, bounds: tuple[int, int]) -> Array:
-    ranks = np.argsort(np.argsort(-merits))
-    needed = np.where(ranks < bounds[0], _IF_ASKED, np.where(ranks < bounds[1], 0.5, _IF_NOT))
+def _chosen(merits: Array, judged: Odds, bounds: tuple[int, int]) -> Array:
+    """A wish for more sources makes none of the background, which then gets a track as it is."""
+    ranks, if_asked = np.argsort(np.argsort(-merits)), np.maximum(_IF_ASKED, judged.background / 2)
+    needed = np.where(ranks < bounds[0], if_asked, np.where(ranks < bounds[1], 0.5, _IF_NOT))
     return np.asarray(merits > needed)
 
 

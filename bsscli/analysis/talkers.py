@@ -10,14 +10,13 @@ from bsscli.analysis.points import FRAME_SECONDS
 from bsscli.analysis.seats import Seat
 from bsscli.analysis.voices import same_voice
 from bsscli.arrays import Array
-from bsscli.dsp.sampling import evenly
 from bsscli.dsp.smooth import running_mean
 from bsscli.text import clock
 
 _MOVE = -5.0  # log odds that two seats are one talker's, before voices and times are known
 _IF_TOO_MANY = 5.0  # added where there are more seats than the user wants sources, or where all seats change at once
 _STAY = 30.0  # seconds: a talker who changes seat more often than this is two people in conversation
-_SWAP = 9.0  # log odds by which the voices must favour a swap
+_SWAP = 6.0  # log odds by which the voices must favour a swap; talkers who stay reach about 0
 
 
 @dataclass(frozen=True)
@@ -94,15 +93,21 @@ def _all_moved(turns: list[Array]) -> float | None:
     return None
 
 
+def _pauses(turns: Array) -> Array:
+    """For each turn but the first, a time just before it: in the pause, if there is one."""
+    starts, ends = turns[np.argsort(turns[:, 0])].T
+    return np.asarray(starts[1:] - np.clip((starts[1:] - np.maximum.accumulate(ends)[:-1]) / 2, 0.1, 1))
+
+
 def _swaps(seats: list[Seat], candidates: list[int], turns: list[Array]) -> list[tuple[float, int, int]]:
     """For each pair of seats, the moment at most at which the voices before and after are much more alike crosswise."""
     found = []
     for a, b in combinations([s for s in candidates if seats[s].speech > 0 and len(turns[s]) > 1], 2):
-        moments = evenly(np.sort(np.concatenate([turns[a][1:, 0], turns[b][1:, 0]])), 200)
+        moments = _pauses(np.vstack([turns[a], turns[b]]))
         (a_before, a_after), (b_before, b_after) = (seats[s].voices_around(moments) for s in (a, b))
         odds = same_voice(np.stack([a_before, b_before] * 2), np.stack([b_after, a_after, a_after, b_after]))
         if (crosswise := np.nan_to_num([1, 1, -1, -1] @ odds)).max() > _SWAP:
-            found.append((crosswise.max(), float(moments[crosswise.argmax()]) - 0.25, a, b))
+            found.append((crosswise.max(), float(moments[crosswise.argmax()]), a, b))
     swaps: list[tuple[float, int, int]] = []
     for _, at, a, b in sorted(found, reverse=True):
         if not {a, b} & {seat for _, *pair in swaps for seat in pair}:

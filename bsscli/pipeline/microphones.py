@@ -7,9 +7,12 @@ import numpy as np
 from bsscli.analysis.directions import Directions
 from bsscli.arrays import Array
 from bsscli.bss.model import best_channels
+from bsscli.dsp.stft import Stft
 from bsscli.errors import InputError
 from bsscli.pipeline.bleed import Bleed
 from bsscli.pipeline.settings import Settings
+from bsscli.recipes import catalogue
+from bsscli.recipes.auto import domain_for
 from bsscli.repair.recording import Repaired
 
 
@@ -30,6 +33,20 @@ def check_request(settings: Settings, recording: Repaired) -> None:
             f"all its sound comes from one place, so {least} sources cannot be told apart; "
             "ask for one, or have them counted"
         )
+    _check_window(settings, recording)
+
+
+def _check_window(settings: Settings, recording: Repaired) -> None:
+    """With fewer frames than channels, the bins' covariances are singular, and outgrow the recording."""
+    options = catalogue.find(settings.method).options(settings.options)
+    size = getattr(options, "fft_size", None)
+    if size and domain_for(settings.method, settings.domain, recording.mixing) == "convolutive":
+        frames = Stft.chosen(size, options.hop, 0, recording.rate).frames(recording.length)
+        if frames < recording.channels:
+            raise InputError(
+                f"a window of {size} samples cuts this recording into {frames} frames, too few for "
+                f"{recording.channels} channels; use a shorter one, or leave out --fft-size"
+            )
 
 
 @dataclass(frozen=True)

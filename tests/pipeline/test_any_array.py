@@ -4,13 +4,15 @@ import json
 
 import numpy as np
 import pytest
+import soundfile
+import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import bsscli
 from tests.recordings import room, talk
-from tests.shared import RATE, error_db
+from tests.shared import RATE, SAMPLES, error_db, paired_si_sdr
 
 SEEDED = {"derandomize": True, "deadline": None, "database": None}
 NUMBERS = st.floats() | st.sampled_from([0, 1, np.nan, np.inf, 1e308, 5e-324])
@@ -93,3 +95,46 @@ def test_a_constant_ending_changes_nothing():
     plain = bsscli.separate(x, RATE, "auxiva", 2).sources
     x[:, -RATE:] = [[900], [-4000]]
     assert error_db(bsscli.separate(x, RATE, "auxiva", 2).sources, plain) < -30
+
+
+@settings(max_examples=60, **SEEDED)
+@given(
+    rate=st.sampled_from([1000, 2205, 7919, 8000, 11_025, 16_001, 17_000, 22_050, 44_100, 192_000]),
+    seconds=st.sampled_from([0, 0.15, 0.5, 1.3]),
+    channels=st.sampled_from([2, 4]),
+    silent=st.tuples(st.floats(0, 1), st.floats(0, 1)),
+    method=st.sampled_from(["auto", "room-demix", "room-wiener", "room-bleed"]),
+    sources=st.sampled_from([None, 1, 2, (2, 4), 5]),
+    dereverb=st.booleans(),
+)
+def test_a_room_of_any_rate_and_size_gives_finite_tracks(rate, seconds, channels, silent, method, sources, dereverb):
+    length = max(round(seconds * rate), 512, round(0.1 * rate))
+    x = soxr.resample(room(channels)[:, RATE : 3 * RATE].T, RATE, rate).T[:, :length]
+    x[:, round(min(silent) * length) : round(max(silent) * length)] = 0
+    try:
+        result = bsscli.separate(x, rate, method, sources, dereverb=dereverb, residual=True)
+    except bsscli.BsscliError:
+        return
+    assert len(result.sources) in ([sources] if isinstance(sources, int) else range(1, 17))
+    assert result.sources.shape[1] == length
+    assert np.isfinite(result.sources).all() and np.abs(result.sources).max() < 4 * np.abs(x).max()
+    json.dumps(result.report, allow_nan=False)
+
+
+@pytest.mark.parametrize("method", ["auto", "auxiva"])
+def test_a_window_that_leaves_too_few_frames_is_refused(method):
+    with pytest.raises(bsscli.BsscliError, match="2 frames, too few for 32 channels"):
+        bsscli.separate(room(32, 1), RATE, method, 2, fft_size=65_536)
+
+
+@pytest.mark.parametrize("name", ["two-talkers", "panned"])
+def test_another_rate_or_a_constant_ending_costs_a_16_bit_file_nothing(name):
+    def score(x, rate):
+        sources = bsscli.separate(np.round(x.T * 2**15).astype(np.int16), rate).sources
+        return paired_si_sdr(truth, soxr.resample(sources.T, rate, RATE).T[:, : truth.shape[1]])
+
+    x = soundfile.read(SAMPLES / f"mixtures/{name}/mixture.flac")[0]
+    truth = np.stack([soundfile.read(path)[0] for path in sorted(SAMPLES.glob(f"mixtures/{name}/references/*"))])
+    least = score(x, RATE) - 1
+    assert (score(soxr.resample(x, RATE, 44_100), 44_100) > least).all()
+    assert (score(np.pad(x, [(0, RATE), (0, 0)], constant_values=0.1), RATE) > least).all()

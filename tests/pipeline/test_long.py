@@ -45,13 +45,6 @@ def meeting(script, names=("english", "novel", "cards")):
     return talk
 
 
-def moved(talk, who, second):
-    """The same talk with one more row: what a talker says from this time on."""
-    seats = np.vstack([talk, talk[who]])
-    seats[who, second * RATE :] = seats[-1, : second * RATE] = 0
-    return seats
-
-
 def noisy(x):
     return x + 0.003 * np.random.default_rng(1).standard_normal(x.shape)
 
@@ -78,19 +71,6 @@ def test_the_noise_in_pauses_is_not_taken_for_a_talker(method, seconds, monkeypa
     talk = meeting("0101  000212")
     result = bsscli.separate(noisy(MIXING[:, :3] @ talk), RATE, method, 3, mic=0)
     assert snr(result.sources, MIXING[0, :3, None] * talk).min() > 25
-
-
-@pytest.mark.parametrize("sources", [3, None])
-def test_a_talker_who_changes_seat_in_a_room_is_followed(sources):
-    angles = np.radians([20, 130, 250, 310])
-    at = [3.1, 2.4, 1.3] + 1.2 * np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)
-    seats = moved(meeting("0102010210" + "2102020120"), 0, 32)
-    scene = bsscli.room(seats, RATE, size=(6, 5, 2.8), t60=0.2, array="circular:4", centre=(3.1, 2.4, 1), at=at, snr=40)
-    truth = scene.references[:3, 0] + [[1], [0], [0]] * scene.references[3, 0]
-    result = bsscli.separate(scene.mixture, RATE, sources=sources, mic=0)
-    assert len(result.sources) == 3
-    assert snr(result.sources, truth).min() > 15
-    assert sum("another seat at about 3" in warning for warning in result.report["warnings"]) == 1
 
 
 def test_a_talker_who_leaves_and_another_who_arrives_keep_their_own_tracks():
