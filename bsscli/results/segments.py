@@ -9,7 +9,7 @@ from bsscli.results.encoding import Encoding
 from bsscli.text import visible
 
 SEGMENTS, LABELS = "segments", "labels.txt"
-_MARGIN_SECONDS = 0.2  # on each side: the soft start and end of a word are below the level that makes a turn
+_MARGIN_SECONDS = 0.06  # on each side, for a word's soft start and end; more adds only what is left of others' words
 _NAME_BYTES = 200
 
 

@@ -89,7 +89,7 @@ def test_each_line_of_the_turns_has_a_segment_with_its_whole_speech_and_a_label(
         assert path.name[5:] == f"{label[2]}.wav" and label[2].replace(" ", "_") == line[7]
         with open_audio(path) as segment:
             first, x = segment.time_reference, segment.read(0, segment.length)[0]
-        assert first / RATE < start - 0.1 and end + 0.1 < (first + len(x)) / RATE < end + 0.5
+        assert 0.03 < start - first / RATE < 0.15 and 0.03 < (first + len(x)) / RATE - end < 0.15
         assert error_db(x, talk[k, first : first + len(x)]) < -20
 
 
