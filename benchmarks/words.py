@@ -1,9 +1,10 @@
 """Word errors of a recogniser on meetings: bsscli's segments beside the first channel cut at the true turns.
 
-    python -m benchmarks.words [--corpus DIR] [--seeds 101 102 103] [--seconds 40] [--true-turns]
+    python -m benchmarks.words [--corpus DIR] [--seeds 101 102 103] [--seconds 40] [--true-turns] [--dereverb]
 
 The reference is Whisper's own transcript of each talker alone, so it is model-labelled. Each track's words are set
 against one talker's, under the best pairing; the words of a talker or a track that is left over are all errors.
+"Perfect" is each talker alone at the first microphone, with the room's echo: what a flawless separation would score.
 It exits 1 if bsscli has more than a quarter of the first channel's errors.
 """
 
@@ -82,11 +83,11 @@ def named(tracks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
     return {f"source_{number}": track for number, track in enumerate(tracks, 1)}
 
 
-def separated(scene: Scene, true_turns: bool) -> list[Segment]:
+def separated(scene: Scene, true_turns: bool, dereverb: bool) -> list[Segment]:
     """The command line's segments, or its tracks cut at the true turns."""
     with tempfile.TemporaryDirectory() as name:
         save(Path(name, "meeting.wav"), scene.mixture, scene.rate)
-        run_bsscli(Path(name), "separate", "meeting.wav", "--segments")
+        run_bsscli(Path(name), "separate", "meeting.wav", "--segments", *["--dereverb"] * dereverb)
         result = Path(name, "separated/meeting")
         tracks = {path.stem: load(path)[0][0] for path in result.glob("source_*.wav")}
         if not true_turns:
@@ -102,17 +103,19 @@ def main() -> bool:
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--seconds", type=float, default=40, help="of each meeting")
     parser.add_argument("--true-turns", action="store_true", help="cut bsscli's tracks at the true turns, too")
+    parser.add_argument("--dereverb", action="store_true", help="give bsscli that option")
     given, recogniser, rows = parser.parse_args(), Recogniser(), []
-    print_header(["meeting", "words", "errors: first channel", "bsscli"])
+    print_header(["meeting", "words", "errors: first channel", "bsscli", "perfect"])
     for seed in given.seeds:
         scene = FAMILIES["meeting-4x4"].scene(given.corpus, seed, duration=given.seconds, overlap=0.65)
-        ours = separated(scene, given.true_turns)
+        ours = separated(scene, given.true_turns, given.dereverb)
         true = recogniser.transcripts(cut(named(scene.sources), scene.turns))
         plain = cut(named([scene.mixture[0]] * len(scene.sources)), scene.turns)
-        rows.append([sum(map(len, true)), *(word_errors(true, recogniser.transcripts(way)) for way in (plain, ours))])
+        ways = plain, ours, cut(named(scene.references[:, 0]), scene.turns)
+        rows.append([sum(map(len, true)), *(word_errors(true, recogniser.transcripts(way)) for way in ways)])
         print_row([f"seed {seed}", *rows[-1]])
-    words, plain, ours = np.sum(rows, axis=0)
-    print_row(["all", words, f"{plain} ({plain / words:.0%})", f"{ours} ({ours / words:.0%})"])
+    words, plain, ours, perfect = np.sum(rows, axis=0)
+    print_row(["all", words, *(f"{errors} ({errors / words:.0%})" for errors in (plain, ours, perfect))])
     print(f"\nbsscli has {ours / max(plain, 1):.2f} of the first channel's errors; at most {MOST} is wanted.")
     return bool(ours <= MOST * plain)
 
