@@ -74,7 +74,7 @@ def leakage(own: Array, others: Array, lags: range, weights: Array, by_chance: f
 
 def near_cuts(problem: Problem, stft: Stft, before: float, after: float) -> Array:
     """1 for the frames (frame, 1) within so many seconds of where a mute cuts loud sound off or on, as no room does."""
-    step = round(0.01 * problem.rate)
+    step = min(round(0.01 * problem.rate), problem.length)
     pieces = problem.x[:, : problem.length // step * step].reshape(problem.channels, -1, step)
     levels = np.einsum("nps,nps->p", pieces, pieces)
     loud = np.convolve(levels > 0.1 * levels.mean(), np.ones(5), "same") > 0
