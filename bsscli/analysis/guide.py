@@ -3,7 +3,7 @@
 import numpy as np
 
 from bsscli.analysis.clusters import Clusters
-from bsscli.analysis.points import FRAME_SECONDS, HERTZ, Points, narrowed
+from bsscli.analysis.points import FRAME_SECONDS, HERTZ, Points, is_silent, narrowed
 from bsscli.analysis.recording import Analysis, active_in
 from bsscli.arrays import Array, shares
 from bsscli.bss.cacgmm import isotropic
@@ -23,9 +23,10 @@ _SUSTAINED = 0.4  # the share of a clip's frames in which other sound than speec
 
 def guide(analysis: Analysis, x: Array, rate: int, start: float, whole: bool) -> tuple[Guide, list[int]]:
     """For a clip (channel, sample) that begins `start` seconds in; and the seats that its classes stand for."""
-    if mics := list(analysis.instruments):
+    if (silent := is_silent(x)) or analysis.instruments:
+        mics = [] if silent else list(analysis.instruments)
         everywhere = np.ones((1 + len(mics), 1, 3), np.float32)
-        voices = np.array(list(analysis.instruments.values())) > 0
+        voices = np.array([analysis.instruments[mic] for mic in mics]) > 0
         found = Guide(everywhere, everywhere[..., 0], np.array(mics), voices, FRAME_SECONDS, HERTZ[:3], sustained=True)
         return found, list(range(len(mics)))
     points, first = (

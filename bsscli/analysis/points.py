@@ -21,6 +21,7 @@ HERTZ = STFT.hertz(RATE)[BAND]
 MOST_CHANNELS = 12  # whose directions count
 _ABOVE_FLOOR = 3.0  # times the floor's power, from which a point starts to count
 _BASS = 20  # bins, up to 440 Hz
+_SILENT = 1e-10  # a peak whose power float32 can hardly hold
 _HISS = 0.01  # of a channel's RMS: as in a good recording
 _DECAY = 0.2  # about what is left of a point's power a frame later
 
@@ -93,6 +94,11 @@ class Points:
         """The inverse of `coloured`."""
         inverse = np.linalg.inv(self.colour)
         return packed(inverse @ matrices @ herm(inverse))
+
+
+def is_silent(x: Array) -> bool:
+    """Whether a clip of a recording of unit RMS has no points at all."""
+    return bool(max(x.max(), -x.min()) < _SILENT)
 
 
 def narrowed(x: Array, rate: int) -> Array:

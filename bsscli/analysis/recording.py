@@ -11,21 +11,18 @@ from bsscli import limits
 from bsscli.analysis import count_flat
 from bsscli.analysis.excerpts import Sitting, clip_seconds, sittings
 from bsscli.analysis.places import Place
-from bsscli.analysis.points import BAND, FRAME_SECONDS, STFT, Points, narrowed
+from bsscli.analysis.points import BAND, FRAME_SECONDS, STFT, Points, is_silent, narrowed
 from bsscli.analysis.seats import Seat, seat_all
 from bsscli.analysis.survey import survey, told
 from bsscli.analysis.talkers import talkers
 from bsscli.analysis.voices import speech_logit
-from bsscli.arrays import Array, shares
+from bsscli.arrays import Array
 from bsscli.audio.rttm import Turn
-from bsscli.bss.guide import overlap
 from bsscli.bss.mixing_kind import Evidence
-from bsscli.dsp.smooth import running_mean
 from bsscli.dsp.splice import gather
 from bsscli.repair.recording import Repaired
 
 CLIP_SECONDS = 45  # that are surveyed at once, at most
-_FEW_POINTS = 5  # of a frame, which do not make a turn
 _ANY = 1, limits.MAX_SOURCES
 
 
@@ -91,9 +88,12 @@ def _surveyed(recording: Repaired, found: Analysis, progress: Callable[[float], 
     frames = ceil(recording.length / recording.rate / FRAME_SECONDS)
     edges = np.linspace(0, frames, ceil(frames * FRAME_SECONDS / CLIP_SECONDS) + 1).astype(int).tolist()
     seats, babble, bands, missed, overlaps = list[Seat](), None, [], [], []
+    points = None
     for start, stop in pairwise(edges):
         first, last = (min(round(at * FRAME_SECONDS * recording.rate), recording.length) for at in (start, stop))
-        points = Points.of(x := narrowed(recording.read(first, last), recording.rate))
+        if is_silent(x := narrowed(recording.read(first, last), recording.rate)):
+            continue
+        points = Points.of(x)
         if found.turns:
             clip = told(points, active_in(found.turns, start, len(points.weights)))
         else:
@@ -101,22 +101,15 @@ def _surveyed(recording: Repaired, found: Analysis, progress: Callable[[float], 
         seat_all(seats, start, clip.places, clip.heard, np.eye(len(seats)) if found.turns else None)
         babble = babble + clip.babble if babble and clip.babble else babble or clip.babble
         bands += [clip.instruments] * bool(clip.instruments)
-        missed.append(clip.missed)
-        overlaps.append(
-            overlap(
-                shares(
-                    running_mean(
-                        np.vstack([np.full(len(points.weights), _FEW_POINTS), *(h.counts for h in clip.heard)]), 3
-                    )
-                )[1:]
-            )
-        )
+        if clip.heard or clip.instruments or len(edges) == 2:  # a long pause has no say
+            missed.append(clip.missed)
+            overlaps.append(clip.overlap if clip.heard else 0)
         progress(stop / frames)
     found = replace(
         found,
         babble=babble,
-        overlap=float(np.mean(overlaps)),
-        missed=float(np.median(missed)),
+        overlap=float(np.mean(overlaps or [0])),
+        missed=float(np.median(missed or [0])),
         points=points if len(edges) == 2 else None,
     )
     if 2 * len(bands) > len(missed):
@@ -125,9 +118,9 @@ def _surveyed(recording: Repaired, found: Analysis, progress: Callable[[float], 
         return replace(found, sources=len(instruments), instruments=instruments, counted=True, missed=0)
     if found.turns:
         return replace(found, seats=seats, owners=np.arange(len(seats)))
-    if len(missed) > 1:  # among many clips, some will show a source that is not there
+    if len(edges) > 2:  # among many clips, some will show a source that is not there
         asked = sorted((seat.log_odds for seat in seats), reverse=True)[: found.bounds[0]]
-        seats = [seat for seat in seats if seat.log_odds >= min([log(len(missed)) / 2, *asked])]
+        seats = [seat for seat in seats if seat.log_odds >= min([log(len(edges) - 1) / 2, *asked])]
     who = talkers(seats, frames, found.bounds)
     sources = max(len(set(who.owners)), 1)
     return replace(

@@ -13,11 +13,13 @@ from bsscli.analysis.rank import several_odds
 from bsscli.analysis.seeds import blind, seeded
 from bsscli.analysis.voices import speech_logit, voices
 from bsscli.arrays import Array, shares
-from bsscli.dsp.smooth import smoothed
+from bsscli.bss.guide import overlap
+from bsscli.dsp.smooth import running_mean, smoothed
 
 _SECOND_LOOK = 0.1  # odds from which a cluster is judged again, once the clearly spare ones are gone
 _IF_ASKED, _IF_NOT = 0.02, 0.98  # the odds that a source needs where the user asks for more, or for fewer
 _POOLED = 0.7  # odds from which a spare cluster joins the one that it is most like
+_FEW_POINTS = 5  # of a frame, which do not make a turn
 _LEAST_LEAD = 0.004  # the share of the patches in which a close microphone is clearly the loudest, if it is in use
 
 
@@ -39,6 +41,11 @@ class Survey:
     babble: Place | None
     missed: float  # the odds of the likeliest source that was left out
     instruments: dict[int, float]  # where each has a close microphone: those channels, with their log odds of speech
+
+    @property
+    def overlap(self) -> float:
+        counts = np.pad([heard.counts for heard in self.heard], [(1, 0), (0, 0)], constant_values=_FEW_POINTS)
+        return overlap(shares(running_mean(counts, 3))[1:])
 
 
 def survey(x: Array, points: Points, bounds: tuple[int, int]) -> Survey:

@@ -44,6 +44,16 @@ def test_a_clip_of_mere_background_changes_nothing():
 
 
 @pytest.mark.parametrize(
+    "options", [{}, {"method": "auxiva"}, {"turns": [(n % 2, 90 + 3 * n, 93 + 3 * n) for n in range(6)]}], ids=str
+)
+def test_whole_clips_of_digital_silence_stay_silent(options):
+    x, truth = (np.pad(a, [(0, 0), (90 * RATE, 0)]) for a in conversation(("010101", SEATS)))
+    sources = bsscli.separate(x, RATE, mic=0, **options).sources
+    assert len(sources) == 2 and not sources[:, : 90 * RATE].any()
+    assert paired_si_sdr(truth, sources).min() > (6 if "method" in options else 20)
+
+
+@pytest.mark.parametrize(
     ("seats", "sources", "words"),
     [
         ((310, 130, 250), None, "followed to another seat"),
