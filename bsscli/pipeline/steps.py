@@ -51,8 +51,8 @@ def post_filter(clip: Clip, fit: Separated, choice: Choice, channels: Array, der
     images = fit.model.images(used)
     if fit.problem.rate < clip.rate:
         images = widened(images, used, fit.problem, fit.x, clip.rate)
-    if dry and images.size:
-        images = dereverberated(images, clip.rate)[:, np.searchsorted(used, channels)]
+    if dry:
+        images = (dereverberated(images, clip.rate) if images.size else images)[:, np.searchsorted(used, channels)]
     return clip.silences.restored(images)
 
 

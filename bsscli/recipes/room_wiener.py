@@ -35,6 +35,7 @@ _SECONDS = 0.128
 _LATE, _TAIL = range(2, 5), range(1, 6)  # lags that predict the reverberation: of all, and then of each source
 _LOWEST_PITCH = 85  # Hz; below, sound belongs to the music beside a voice
 _BACKGROUND_TAIL = 0.6  # the background's claim to unexplained reverberation, for its power
+_HUM = 3  # and for the power that the tail never falls below: a hum is predicted too, and all of it is in there
 
 
 class _Effort(NamedTuple):
@@ -63,6 +64,7 @@ class Wiener:
     fit: FullRank
     back: Array  # (channel, row, bin): from the rows that were fitted to the recording's channels, conjugated
     tail: Array | None  # (row, frame, bin): the reverberation that was taken off
+    sustained: bool  # steady tones in it may be a source's
     heard: dict[int, Array] = field(default_factory=dict)  # the images at each channel that was asked for
     mixing: None = None
 
@@ -74,7 +76,7 @@ class Wiener:
         for channel in set(channels.tolist()) - set(self.heard):
             spectra = self.fit.images(self.back[channel])
             if self.tail is not None:
-                spectra[1:] += _tails(spectra, filtered(self.tail, [0], self.back[channel, None]))
+                spectra[1:] += _tails(spectra, filtered(self.tail, [0], self.back[channel, None]), self.sustained)
             self.heard[channel] = self.stft.inverse(spectra[1:], self.length)
         return np.stack([self.heard[channel] for channel in channels], axis=1)
 
@@ -129,7 +131,7 @@ def fitted(problem: Problem, options: Options, stft: Stft, start: Array | None =
         masks[1:] = shares(masks[1:] + 1e-9) * (1 - masks[0])
     iterations = options.iterations or effort.iterations
     fit = background.fit(z, masks, active, iterations, options.tolerance, effort.frames)
-    return Wiener(stft, problem.length, fit, back, tail)
+    return Wiener(stft, problem.length, fit, back, tail, guide.sustained)
 
 
 def _effort(problem: Problem) -> _Effort:
@@ -138,10 +140,11 @@ def _effort(problem: Problem) -> _Effort:
     return _CROWDED if problem.sources > problem.channels else _DENSE
 
 
-def _tails(early: Array, tail: Array) -> Array:
+def _tails(early: Array, tail: Array, sustained: bool) -> Array:
     """Each source's part of the tail (1, frame, bin): what its own past predicts, and a like share of what is left."""
     sources = early[1:]
     filters = fit_filters(tail, sources, _TAIL, frame_weights(tail + early.sum(axis=0)), loading=1e-3)
     own = np.concatenate([filtered(sources[k : k + 1], _TAIL, filters[:, :, k : k + 1]) for k in range(len(sources))])
-    powers = smoothed(np.concatenate([_BACKGROUND_TAIL * power(early[:1]), power(own)]), frames=3, bins=3) + 1e-20
+    hum = 0 if sustained else _HUM * np.quantile(power(tail[0, ::4]), 0.1, axis=0)
+    powers = smoothed(np.concatenate([_BACKGROUND_TAIL * power(early[:1]) + hum, power(own)]), frames=3, bins=3) + 1e-20
     return np.asarray(own + shares(powers)[1:] * (tail[0] - own.sum(axis=0)))

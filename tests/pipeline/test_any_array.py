@@ -121,6 +121,10 @@ def test_a_room_of_any_rate_and_size_gives_finite_tracks(rate, seconds, channels
     json.dumps(result.report, allow_nan=False)
 
 
+def test_one_click_in_silence_gives_finite_tracks():
+    assert np.isfinite(bsscli.separate(np.eye(2, RATE, 500), RATE, "room-demix", 2).sources).all()
+
+
 @pytest.mark.parametrize("method", ["auto", "auxiva"])
 def test_a_window_that_leaves_too_few_frames_is_refused(method):
     with pytest.raises(bsscli.BsscliError, match="2 frames, too few for 32 channels"):

@@ -39,18 +39,26 @@ def test_ten_words_get_a_track():
     assert 1.5 < min(source["active_seconds"] for source in result.report["sources"]) < 4
 
 
+def test_a_hum_is_background():
+    x, truth = conversation(("0102", SEATS))
+    hum = 0.2 * x.std() * np.sin(2 * np.pi * 200 / RATE * np.arange(x.shape[1]) + np.arange(4)[:, None] / 4)
+    assert paired_si_sdr(truth, bsscli.separate(x + hum, RATE, mic=0).sources).min() > 23  # 17 dB with the hum
+
+
 def test_a_clip_of_mere_background_changes_nothing():
     separated(("0101" + " " * 24 + "1010", SEATS))
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"method": "auxiva"}, {"turns": [(n % 2, 90 + 3 * n, 93 + 3 * n) for n in range(6)]}], ids=str
+    "options",
+    [{"dereverb": True}, {}, {"method": "auxiva"}, {"turns": [(n % 2, 90 + 3 * n, 93 + 3 * n) for n in range(6)]}],
+    ids=str,
 )
 def test_whole_clips_of_digital_silence_stay_silent(options):
     x, truth = (np.pad(a, [(0, 0), (90 * RATE, 0)]) for a in conversation(("010101", SEATS)))
     sources = bsscli.separate(x, RATE, mic=0, **options).sources
     assert len(sources) == 2 and not sources[:, : 90 * RATE].any()
-    assert paired_si_sdr(truth, sources).min() > (6 if "method" in options else 20)
+    assert paired_si_sdr(truth, sources).min() > (6 if {"method", "dereverb"} & set(options) else 20)
 
 
 @pytest.mark.parametrize(
