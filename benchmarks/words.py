@@ -5,7 +5,8 @@
 The reference is Whisper's own transcript of each talker alone, so it is model-labelled. Each track's words are set
 against one talker's, under the best pairing; the words of a talker or a track that is left over are all errors.
 "Perfect" is each talker alone at the first microphone, with the room's echo: what a flawless separation would score.
-It exits 1 if bsscli has more than a quarter of the first channel's errors.
+It exits 1 if bsscli has more than a quarter of the first channel's errors. Whisper is told that it hears English,
+which three of the sample talkers do not speak, so give a --corpus that is English.
 """
 
 import re
