@@ -3,6 +3,7 @@
 import numpy as np
 
 from bsscli.analysis.clusters import Clusters
+from bsscli.analysis.direct import sharpened
 from bsscli.analysis.points import FRAME_SECONDS, HERTZ, Points, is_silent, narrowed
 from bsscli.analysis.recording import Analysis, active_in
 from bsscli.arrays import Array, shares
@@ -59,6 +60,8 @@ def guide(analysis: Analysis, x: Array, rate: int, start: float, whole: bool) ->
         for a in (clusters.found.posteriors, clusters.priors)
     )
     activity[1:] = (activity[1:] + 1e-3) * active[rows]
+    if len(rows) > len(x) and overlap(activity[1:]) > DENSE:
+        masks[1:] = sharpened(masks[1:], narrowed(x, rate))
     babble = bool(analysis.babble) and counts[-1].sum() > _BABBLE * counts.sum()
     seats = [seats[row] for row in rows]
     voices = np.array([analysis.seats[s].speech > 0 for s in seats], bool)

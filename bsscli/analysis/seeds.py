@@ -4,7 +4,8 @@ import numpy as np
 
 from bsscli.analysis import onsets
 from bsscli.analysis.clusters import FOLD_FRAMES, Clusters
-from bsscli.analysis.points import BAND, FRAME_SECONDS, HERTZ, MOST_CHANNELS, RATE, STFT, Points
+from bsscli.analysis.direct import steering
+from bsscli.analysis.points import FRAME_SECONDS, HERTZ, MOST_CHANNELS, Points
 from bsscli.arrays import TINY, Array, shares, unit
 from bsscli.bss.cacgmm import cluster, isotropic, random_masks
 from bsscli.bss.permutation import alignment, reordered
@@ -59,8 +60,7 @@ def _directions(x: Array, points: Points) -> tuple[Array, Array]:
         return np.asarray(isotropic(0, points.z)[0]), by_frame
     lead = np.maximum(evidence - np.sort(np.pad(evidence, [(1, 0), (0, 0)]), axis=0)[-2], 0)
     np.add.at(by_frame.T, np.minimum(np.rint(heard.seconds / FRAME_SECONDS + 0.3).astype(int), frames - 1), lead.T)
-    nearest = np.rint(np.arange(BAND.start, BAND.stop) * onsets.WINDOW * RATE / STFT.size).astype(int)
-    a = unit(np.linalg.inv(points.colour) @ (onsets.steering(moments)[:, nearest] / gains[:, 0]).transpose(1, 2, 0))
+    a = unit(np.linalg.inv(points.colour) @ (steering(moments) / gains[:, 0]).transpose(1, 2, 0))
     outer = a.transpose(2, 0, 1)[..., None] * a.transpose(2, 0, 1)[..., None, :].conj()
     return packed(outer + _SPREAD * np.eye(len(x))), by_frame
 
