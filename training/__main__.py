@@ -1,5 +1,6 @@
-"""Train the package's networks: python -m training --corpus DIR [post-filter | analysis]
+"""Train the package's networks: python -m training --corpus DIR [analysis | post-filter | confidence]
 
+Each part learns from the package as it stands, so they are trained in that order.
 It needs `pip install -e ".[train]"`, and names any Debian package that is missing. Everything is seeded. Scenes are
 kept under --work, so a run that was stopped goes on; empty that folder after a change to the product.
 """
@@ -9,10 +10,10 @@ from pathlib import Path
 
 from bsscli.errors import BsscliError
 from bsscli.weights import HOME
-from training import grouping
+from training import confidence, grouping, post_filter
 from training.material import gather
 
-_PARTS = {"analysis": grouping}
+_PARTS = {"analysis": grouping, "post-filter": post_filter, "confidence": confidence}
 
 
 def main() -> None:

@@ -41,7 +41,12 @@ _MENU = [
     ("band", 1, (5, 12), 0.0),
     ("flat", 1, (5, 20), 0.2),
 ]
-_SCENES, _EPOCHS = 10_000, 40
+_QUIET = [  # after those: one talker or two, where so little noise hides nothing
+    ("alone", 5, (2.5, 12), 0.0),
+    ("textbook", 3, (2.5, 10), 0.0),
+    ("together", 2, (2.5, 5), 0.0),
+]
+_VARIED, _SCENES, _EPOCHS = 4700, 5400, 60
 _HIDDEN, _LINKS = 32, 8
 _ALIKE = 0.2  # the share of scenes whose voices are made to differ less
 
@@ -62,8 +67,9 @@ class Examples(NamedTuple):
 
 def examples(material: Material, number: int) -> Examples:
     rng = np.random.default_rng(number)
-    odds = np.array([row[1] for row in _MENU])
-    kind, _, seconds, music = _MENU[rng.choice(len(_MENU), p=odds / odds.sum())]
+    menu = _MENU if number < _VARIED else _QUIET
+    odds = np.array([row[1] for row in menu])
+    kind, _, seconds, music = menu[rng.choice(len(menu), p=odds / odds.sum())]
     fixed: dict[str, Any] = {"duration": round(float(np.exp(rng.uniform(*np.log(seconds)))), 1)}
     if kind == "meeting":
         fixed |= {"reseat": False} | ({"in_line": 0.6} if rng.random() < 0.2 else {})
@@ -79,6 +85,9 @@ def examples(material: Material, number: int) -> Examples:
         fixed |= {"sources": 2, "in_line": 0.4}
     elif kind == "together" and rng.random() < 0.15:
         fixed |= {"sources": (4, 5), "channels": (4, 8)}
+    if menu is _QUIET:
+        fixed |= {"snr": (28, 75), "hiss": (40, 90), "channels": (2, 4), "sources": 1 + (kind == "together")}
+        fixed |= {"margin": (0, 1), "t60": (0.12, 0.5)}
     scene, is_speech = drawn(material, number, kind, music, **fixed)
     points, powers = Points.of(np.float32(scene.mixture)), _powers(scene)
     truth, close = shares(powers), kind in ("podcast", "band")
@@ -176,6 +185,7 @@ def train(material: Material, work: Path, out: Path, share: float) -> None:
     pairs = made(partial(voice_pairs, material), scenes // 12, work / "voices")
     save(out / "voice.npz", train_perceptron("voice", [row for some in pairs for row in some]))
     found = made(partial(examples, material), scenes, work / "grouping")
+    np.random.default_rng(0).shuffle(found)  # the first are held out
     save(out / "linking.npz", train_perceptron("linking", [row for one in found for row in one.links]))
     save(out / "speech.npz", train_perceptron("speech", [row for one in found for row in one.voices]))
     save(out / "several.npz", train_perceptron("several", [row for one in found for row in one.several]))

@@ -17,6 +17,7 @@ _FRAMES = 96  # the loudest ones; more add little
 _LEAST_FRAMES = 24  # a short clip gets a shorter window
 _TOP_HERTZ = 8000
 _CLEAR = 0.4  # an agreement that repeats do not reach
+_MARGIN = 2  # times chance, which phases need where levels tell of a panned mix
 _FINEST = 0.002  # radians; a point at a smaller angle has less than a vote
 _NEGLIGIBLE = 1e-4  # phase differences of about a degree, as between analogue channels
 _SMALL_SINE = 0.25  # the median sine of the phase differences: up to 0.2 in a panned mix, from 0.35 in a room
@@ -43,8 +44,12 @@ def delay_evidence(x: Array, rate: int) -> Evidence:
         return delay_evidence(once, rate)  # a loop's repeats would pass for persistence
     figure = f"(agreement {max(agreement, 0):.3f}; chance gives up to {chance:.3f})"
     if agreement > chance:
-        why = f"Phase differences between channels persist {figure}, so there are delays or echoes."
-        return Evidence(False, why, _panned(spectra))
+        if not (panned := _panned(spectra)) or agreement > _MARGIN * chance:
+            why = f"Phase differences between channels persist {figure}, so there are delays or echoes."
+            return Evidence(False, why, panned)
+        return Evidence(
+            True, f"The channels differ in gain, and hardly in phase {figure}, so the mixing is instantaneous."
+        )
     return Evidence(True, f"No phase difference between channels persists {figure}, so the mixing is instantaneous.")
 
 

@@ -42,11 +42,12 @@ class Notes:
     taps: int | None = None
     radius: float | None = None
     dimension: int | None = None
+    warnings: tuple[str, ...] = ()
     why: tuple[str, ...] = ()
 
     @property
     def options(self) -> dict[str, float]:
-        return {name: value for name, value in vars(self).items() if name != "why" and value is not None}
+        return {name: value for name, value in vars(self).items() if not isinstance(value, tuple | None)}
 
 
 class Model(Protocol):

@@ -1,34 +1,27 @@
-"""How far to trust each separated source, judged without references.
+"""How far to trust each track, and why not. A small network reads the cues of each block; see docs/confidence.md."""
 
-Four signs of error each give a share of the source's energy, and their sum estimates its SI-SDR:
-
-shared  True sources are uncorrelated. So what a source has in common with the rest of the recording was divided
-        between the two by guesswork. For a Wiener filter, that inner product is the expected squared error itself.
-        Chance adds to it, above all with a few loud notes, so it is taken twice: over all samples, and from the
-        agreement of phases at time-frequency points, with the loud ones held back.
-bands   A source dominates all its bands at the same moments. A band that goes its own way belongs to another.
-leak    A level that rises and falls with the other sources' is theirs.
-split   True sources compete. Two that are loud, and dominate, at the same moments are parts of one.
-
-The constants were fitted to simulated scenes, well and badly separated; benchmarks/confidence.py checks them.
-"""
-
+from collections.abc import Mapping
 from typing import Any, TypedDict
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from bsscli.analysis.points import BAND, STFT, narrowed
 from bsscli.analysis.turns import Levels
-from bsscli.arrays import TINY, Array, decibels, power
-from bsscli.dsp.stft import spectra_of, window_size
+from bsscli.analysis.voices import speech_logit
+from bsscli.arrays import Array, decibels
+from bsscli.pipeline.signs import Heard, examined
+from bsscli.weights import dense, sigmoid, weights
 
 FULL_CONFIDENCE_DB = 30  # confidence is the estimated SI-SDR over this
-_FRAMES = 32  # spread over each block
-_FRAME_SECONDS = 0.128
-_BANDS, _TOP_HZ = 16, 4000
-_STEADY = 0.04  # a share of a band that varies less, as a bass's of the lowest does, says nothing about order
-_ALL_LEAK, _ALL_SPLIT = 0.72, 0.52  # the correlations at which the whole source counts as error
-_PAUSE = 30  # a frame this many times quieter than the mean counts half
+_DOUBTFUL_DB = 6  # of SI-SDR, below which the user is warned
+_LIKELY = 0.5  # the odds from which a fault is named
+_SAMPLE_SECONDS = 8  # of a track, its loudest, by which it is known as speech
+_MERGED = "it seems to hold more than one source; try a higher -k, or --turns if you know who speaks when"
+_SPLIT = "it seems to be no source of its own, but part of another or of the background; try a lower -k"
+_NOISY = "much noise is likely to be left in it; more microphones, or closer ones, would help"
+_MIXED = (
+    "much of the other sources is likely to be left in it; try -k with the true number, or microphones closer to them"
+)
 
 
 class Verdict(TypedDict):
@@ -38,119 +31,76 @@ class Verdict(TypedDict):
     doubt: str | None  # where the confidence is low: the cause and what to try
 
 
+def estimates(w: Mapping[str, Any], cues: Any) -> Any:
+    """(..., 5) from cues (..., cue): the SI-SDR in tens of dB, and then the log odds that the track merges sources,
+    that it is a spare one, that noise is most of its error, and that a source is on no track.
+    """
+    return dense(w, "out", dense(w, "second", dense(w, "first", (cues - w["mean"]) * w["scale"]).clip(0)).clip(0))
+
+
+def cues_of(heard: Heard, rate: int, guided: bool, instantaneous: bool) -> tuple[dict[str, Array], Array]:
+    signs, cues = examined(heard, rate)
+    return signs, np.column_stack([cues, np.tile([guided, instantaneous], (len(cues), 1))])
+
+
 class Judge:
-    """Takes a result block by block, and keeps only sums."""
+    """Takes a result block by block, and keeps sums that are weighted by each track's energy."""
 
-    def __init__(self, rate: int) -> None:
-        self._size = size = window_size(_FRAME_SECONDS, rate)
-        self._bins = int(min(_TOP_HZ / rate, 0.5) * size) // _BANDS * _BANDS
+    def __init__(self, rate: int, *, guided: bool, instantaneous: bool) -> None:
+        self._rate, self._model = rate, (guided, instantaneous)
         self.levels = Levels(rate)
-        self._products: Any = 0.0  # of source and source, source and mixture, mixture and mixture: (3, source)
-        self._phases: Any = 0.0  # the four sums of `_phase_sums`
-        self._band_energies: Any = 0.0  # (source, band)
-        self._dominance, self._levels = _Correlation(), _Correlation()  # (source, band)
-        self._pairs = _Correlation()  # of dominance and of level, (2, source, source)
+        self.energies: Any = 0.0  # (track,)
+        self._mixed: Any = 0.0
+        self._signs: dict[str, Array] = {}
+        self._faults: Any = 0.0  # (5, track): the error's share, and the odds of `estimates`
+        self._samples: dict[int, Array] = {}
 
-    def add(self, mixture: Array, sources: Array) -> None:
-        """The next block of each source, and of the recording at that source's microphone; both (source, sample)."""
-        self.levels.add(mixture, sources)
-        pairs = (sources, sources), (sources, mixture), (mixture, mixture)
-        self._products += np.array([np.vecdot(*pair) for pair in pairs], float)
-        spectra = self._spectra(sources)
-        powers = power(spectra)
-        self._phases += _phase_sums(spectra * (self._spectra(mixture) - spectra).conj(), powers)
-        powers += 1e-7 * powers.mean() + TINY
-        own, dominance = _by_band(powers), _by_band(powers / powers.sum(axis=0)) * _BANDS / self._bins
-        others = (1 + 1e-7 - np.eye(len(own))) @ own.reshape(len(own), -1)
-        loudness = own.sum(axis=(0, 2))
-        weights = 1 / (1 / loudness + _PAUSE / loudness.mean())  # alike for all frames but pauses, which say nothing
-        self._band_energies += own.sum(axis=1)
-        overall = dominance.mean(axis=2, keepdims=True)
-        self._dominance.add(dominance, overall, weights)
-        courses = np.stack([overall, np.log(own.sum(axis=2, keepdims=True))])
-        self._pairs.add(courses, courses.swapaxes(1, 3), weights)
-        self._levels.add(np.log(own), np.log(others).reshape(own.shape), weights)
-
-    @property
-    def energies(self) -> Array:
-        return np.asarray(self._products[0])
+    def add(self, heard: Heard) -> None:
+        self.levels.add(heard.mixture, heard.tracks)
+        energies = np.vecdot(heard.tracks, heard.tracks).astype(float)
+        self.energies += energies
+        self._mixed += np.vecdot(heard.mixture, heard.mixture).astype(float)
+        signs, cues = cues_of(heard, self._rate, *self._model)
+        self._signs = {name: self._signs.get(name, 0) + energies * share.clip(0, 1) for name, share in signs.items()}
+        found = estimates(weights("confidence"), cues).T
+        self._faults += energies * np.vstack([10 ** -found[0].clip(0, 6), sigmoid(found[1:])])
+        for k, track in enumerate(heard.tracks):
+            samples = _loudest(track, self._rate), self._samples.get(k, track[:0])
+            self._samples[k] = max(samples, key=lambda sample: sample @ sample).copy()
 
     def verdicts(self) -> list[Verdict]:
-        """For each source, JSON values for the report: its confidence, and each sign of error in dB."""
-        energies, products, mixed = self._products
-        audible = energies > 1e-10 * mixed
-        energies = np.where(audible, energies, 1)
-        signs = {"shared": self._shared(np.abs(products / energies - 1), audible)}
-        if len(energies) > 1:
-            signs |= self._rivalry()
-        else:  # a lone source should explain the whole recording
-            signs["leak"] = (1 + (mixed - 2 * products) / energies).clip(0)
-        confidence = (-decibels(sum(signs.values())) / FULL_CONFIDENCE_DB).clip(0, 1) * audible
-        figures = {name: decibels(share.clip(1e-6, 1)).round(1) for name, share in signs.items()}
+        """For each track, JSON values for the report."""
+        audible = self.energies > 1e-10 * self._mixed
+        energies = np.where(audible, self.energies, 1)
+        errors, merged, spare, noisy, _ = self._faults / energies
+        doubts = np.where(merged > _LIKELY, _MERGED, np.where(spare > _LIKELY, _SPLIT, ""))
+        figures = np.where(audible, -decibels(errors), 0).clip(0, np.where(doubts, _DOUBTFUL_DB, FULL_CONFIDENCE_DB))
+        causes = [
+            str(doubt) or (_NOISY if odds > _LIKELY else _MIXED) for doubt, odds in zip(doubts, noisy, strict=True)
+        ]
+        signs = {name: decibels((total / energies).clip(1e-6, 1)).round(1) for name, total in self._signs.items()}
         return [
             {
-                "kind": "speech",
-                "doubt": None,
-                "confidence": round(float(value), 2),
-                "error_db": {name: float(row[k]) for name, row in figures.items()},
+                "confidence": round(float(figure) / FULL_CONFIDENCE_DB, 2),
+                "error_db": {name: float(row[k]) for name, row in signs.items()},
+                "kind": "speech" if audible[k] and self._is_speech(k) else "other",
+                "doubt": causes[k] if audible[k] and figure <= _DOUBTFUL_DB else None,
             }
-            for k, value in enumerate(confidence)
+            for k, figure in enumerate(figures)
         ]
 
-    def _shared(self, in_samples: Array, audible: Array) -> Array:
-        """A fitted mean of what each source has in common with the rest, over all samples and by phase."""
-        agreeing, weight, overlap, sampled = self._phases
-        in_phase = agreeing / (weight + TINY) * overlap / (sampled + TINY)
-        in_phase = abs(in_phase @ audible) / max(audible.sum(), 1)  # one source's error is another's too
-        shared: Array = 1.3 * (in_samples + 0.003) ** 0.7 * (in_phase + 0.001) ** 0.55
-        return shared
+    @property
+    def missed(self) -> bool:
+        """Whether a source seems to be on no track."""
+        return bool(self._faults[4].sum() > _LIKELY * self.energies.sum())
 
-    def _rivalry(self) -> dict[str, Array]:
-        """The signs that need two sources or more, each a fitted function of a correlation."""
-        shares = self._band_energies / self._band_energies.sum(axis=1, keepdims=True)
-        following = np.vecdot(shares, self._levels.value())
-        together = (self._pairs.value().min(axis=0) - 2 * np.eye(len(shares))).max(axis=1)  # with any other source
-        return {
-            "bands": np.vecdot(shares, (1 - self._dominance.value(_STEADY)) ** 25),
-            "leak": np.exp(15 * (following - _ALL_LEAK)),
-            "split": np.exp(40 * (together - _ALL_SPLIT)),
-        }
-
-    def _spectra(self, sources: Array) -> Array:
-        """(source, frame, bin), without the bin at 0 Hz."""
-        size = self._size
-        if sources.shape[1] < size:
-            sources = np.pad(sources, [(0, 0), (0, size - sources.shape[1])])
-        frames = sliding_window_view(sources, size, axis=1)
-        return spectra_of(frames[:, :: -(-frames.shape[1] // _FRAMES)])[..., 1 : self._bins + 1]
+    def _is_speech(self, k: int) -> bool:
+        return speech_logit(np.abs(STFT.forward(narrowed(self._samples[k][None], self._rate), bins=BAND)[0])) > 0
 
 
-def _phase_sums(cross: Array, powers: Array) -> Array:
-    """From the sources' cross-spectra c with the rest: Σ cos(arg c) √|c|, Σ √|c|, Σ |c| and Σ power, as (4, source)."""
-    sizes = np.sqrt(power(cross))
-    weights = np.sqrt(sizes)
-    return np.array([part.sum(axis=(1, 2)) for part in (cross.real / (weights + TINY), weights, sizes, powers)], float)
-
-
-def _by_band(values: Array) -> Array:
-    """Sums of neighbouring bins, (source, frame, band) in float64."""
-    bands = values.reshape(*values.shape[:2], _BANDS, -1)
-    sums: Array = (bands @ np.ones(bands.shape[-1], values.dtype)).astype(float)
-    return sums
-
-
-class _Correlation:
-    """Pearson's coefficient over weighted frames, of two arrays (..., frame, n) that arrive in blocks."""
-
-    def __init__(self) -> None:
-        self._sums: Any = 0.0
-
-    def add(self, a: Array, b: Array, weights: Array) -> None:
-        self._sums += weights @ np.stack(np.broadcast_arrays(1.0, a, b, a * a, b * b, a * b))
-
-    def value(self, steady: float = 0) -> Array:
-        """It tends to 1 where the deviation of `a` is below `steady`."""
-        _, a, b, aa, bb, ab = self._sums / self._sums[0]
-        first, second = np.sqrt(np.abs([aa - a * a, bb - b * b]) + 1e-12)
-        coefficients: Array = ((ab - a * b) / second + steady) / (first + steady)
-        return coefficients.clip(-1, 1)
+def _loudest(track: Array, rate: int) -> Array:
+    """Its loudest seconds, in their order."""
+    if len(track) <= _SAMPLE_SECONDS * rate:
+        return track
+    seconds = track[: len(track) // rate * rate].reshape(-1, rate)
+    return seconds[np.sort(np.argsort(np.vecdot(seconds, seconds))[-_SAMPLE_SECONDS:])].ravel()

@@ -1,6 +1,7 @@
 """Each source's reference microphone, and its images at the recording's own channels."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bsscli.dsp.stft import Stft
 from bsscli.errors import InputError
 from bsscli.pipeline.bleed import Bleed
 from bsscli.pipeline.settings import Settings
+from bsscli.pipeline.signs import Heard
 from bsscli.recipes import catalogue
 from bsscli.recipes.auto import domain_for
 from bsscli.repair.recording import Repaired
@@ -55,9 +57,13 @@ class Block:
 
     sources: Array  # (source, m, sample) at the recording's level: m is 1, or the number of channels for mic="all"
     residual: Array | None  # (channel, sample)
-    heard: Array  # (source, sample): each at its reference microphone, at the level of the repaired recording
-    mixture: Array  # (source, sample): the repaired recording there
+    heard: Heard  # at the level of the repaired recording
     own: Array | None  # for per_mic, (kept channel, sample): what belongs to each, at that level
+
+
+class Asked(NamedTuple):
+    channels: Array  # at which images are needed
+    heard: Array  # (source of the clip, channel): whether that image reaches the user
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,11 @@ class Microphones:
         )
         return cls(recording, settings, powers, references, wanted, bleed, directions)
 
+    def asked(self, feeds: Array) -> Asked:
+        """For a clip whose sources feed these tracks, (source, track)."""
+        heard = self.recording.expansion[self.references][:, self.wanted] != 0
+        return Asked(self.wanted, feeds @ (heard | bool(self.settings.mic == "all" or self.bleed)))
+
     def block(self, images: Array, start: int) -> Block:
         """From images (source, wanted, sample) that begin at the sample `start`."""
         recording, expansion = self.recording, self.recording.expansion[:, self.wanted].astype(np.float32)
@@ -99,7 +110,8 @@ class Microphones:
         if (gain := self.settings.remainder) and not self.bleed:
             raw = recording.recording.read(start, stop)
             sources = (1 - gain) * sources + gain * (raw if self.settings.mic == "all" else raw[self.references, None])
-        return Block(sources, residual, heard, mixture, self.bleed.own(images) if self.bleed else None)
+        left = mixture - expansion[self.references] @ images.sum(axis=0)
+        return Block(sources, residual, Heard(heard, mixture, left, x), self.bleed.own(images) if self.bleed else None)
 
 
 def _in_step(recording: Repaired) -> list[int]:

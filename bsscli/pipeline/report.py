@@ -8,6 +8,7 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 
 import bsscli
+from bsscli import limits
 from bsscli.analysis.directions import Directions, line_of
 from bsscli.analysis.recording import Analysis
 from bsscli.analysis.turns import Span
@@ -27,6 +28,8 @@ _NO_BLEED = (
     "no microphone was found to hold another's source, so only steady noise was lowered; "
     "unless each source has a microphone close to it, leave out --per-mic"
 )
+_LEARNED = "The learned post-filter ran where speech was in doubt; --set learned=false turns it off."
+_MISSED = "a source may be on no track; try -k {}, and --residual keeps what no track holds"
 
 
 class Source(Verdict):
@@ -51,6 +54,7 @@ class Report(TypedDict):
     mic: int | str
     seed: int
     dereverb: bool
+    learned: bool
     why: list[str]
     warnings: list[str]
     mixing_matrix: NotRequired[list[list[float]]]
@@ -108,8 +112,9 @@ def outcome(
         mic=settings.mic if isinstance(settings.mic, str) else numbers[settings.mic],
         seed=settings.seed,
         dereverb=bool(settings.dereverb),
-        why=[*choice.why, *choice.notes.why, *roomless],
-        warnings=[*recording.warnings, *choice.warnings, *tracks.warnings],
+        learned=choice.learned,
+        why=[*choice.why, *choice.notes.why, *[_LEARNED] * choice.learned, *roomless],
+        warnings=[*recording.warnings, *choice.warnings, *choice.notes.warnings, *tracks.warnings],
         sources=[
             {
                 "file": f"source_{number}.wav",
@@ -129,6 +134,8 @@ def outcome(
         report["mixing_matrix"] = unit(recording.expansion @ choice.mixing)[:, order].tolist()
     doubts = [[source["doubt"]] if source["doubt"] else [] for source in report["sources"]]
     result = Outcome(report, order, [spans[k] for k in order], doubts, mics.bleed)
+    if judge.missed and (tracks.rows >= 0).all() and len(order) < limits.MAX_SOURCES:
+        report["warnings"].append(_MISSED.format(len(order) + 1))
     if settings.turns:
         _add_speakers(result, settings.turns)
     if settings.array and mics.directions:

@@ -39,7 +39,8 @@ def run(
         guided = is_guided(settings.method, settings.domain, recording.mixing)
         analysis = analyse(recording, settings.bounds, settings.turns, guided, settings.method == "auto", analysing)
         choice = choose(analysis, settings.method, settings.domain, settings.options)
-        joiner, judge, mics = Joiner(recording.rate), Judge(recording.rate), None
+        joiner, mics, learned = Joiner(recording.rate), None, False
+        judge = Judge(recording.rate, guided=choice.guided, instantaneous=choice.domain != "convolutive")
         for clip in clips(recording, analysis, choice):
             fit = separate_clip(clip, choice, settings.seed)
             if mics is None:  # the first clip settles what the analysis and the method left open
@@ -48,13 +49,23 @@ def run(
                     Tracks.chosen(analysis, choice, fit.model, recording.rate),
                 )
                 mics = Microphones.chosen(tracks.powers, recording, settings)
-            images = joiner.ordered(clip, post_filter(clip, fit, choice, mics.wanted, settings.dereverb))
-            start, images = joiner.finished(clip, tracks.of(clip, images, mics.wanted))
+            images, ran = post_filter(clip, fit, choice, mics.asked(tracks.feeds(clip)), settings.dereverb)
+            start, images = joiner.finished(clip, tracks.of(clip, joiner.ordered(clip, images), mics.wanted))
+            learned |= ran
             del fit  # the next fit needs its memory
             if images.size:
                 block = mics.block(images, start)
-                judge.add(block.mixture, block.heard)
+                judge.add(block.heard)
                 write(block)
                 progress("separating", 1 - (1 - _ANALYSED) * (1 - (start + images.shape[-1]) / recording.length))
     assert mics
-    return outcome(settings, recording, analysis, choice, tracks, mics, judge, time.perf_counter() - started)
+    return outcome(
+        settings,
+        recording,
+        analysis,
+        replace(choice, learned=learned),
+        tracks,
+        mics,
+        judge,
+        time.perf_counter() - started,
+    )

@@ -53,15 +53,19 @@ class Tracks:
             owners, rows, swaps, len(wanted) if spare else _NONE, powers, _warnings(len(merits), len(wanted), spare)
         )
 
+    def feeds(self, clip: Clip) -> Array:
+        """(source of the clip, track): whether it goes there at some time."""
+        moves = np.eye(len(self.rows), dtype=bool)
+        for _, a, b in self.swaps:
+            moves[a, b] = moves[b, a] = True
+        return np.asarray(moves[self._owners_in(clip)] @ (self.rows[:, None] == np.arange(len(self.powers))))
+
     def of(self, clip: Clip, images: Array, channels: Array) -> Array:
         """(track, channel, sample) from a clip's images at these channels."""
-        rows = self.rows[self.owners[list(clip.seats)] if clip.guide else self.owners]
-        if rows.tolist() == list(range(len(self.powers))) and not self.swaps:
+        owners = self._owners_in(clip)
+        if self.rows[owners].tolist() == list(range(len(self.powers))) and not self.swaps:
             return images
-        owners, sources = (
-            self.owners[list(clip.seats)] if clip.guide else self.owners,
-            np.zeros((len(self.rows), *images.shape[1:]), np.float32),
-        )
+        sources = np.zeros((len(self.rows), *images.shape[1:]), np.float32)
         for owner, image in zip(owners, images, strict=True):
             sources[owner] += image
         for at, a, b in self.swaps:
@@ -75,6 +79,9 @@ class Tracks:
         if self.background != _NONE:
             tracks[self.background] = clip.x[channels] - images.sum(axis=0)
         return tracks
+
+    def _owners_in(self, clip: Clip) -> Array:
+        return self.owners[list(clip.seats)] if clip.guide else self.owners
 
 
 def _merits(model: Model, powers: Array, rate: int) -> list[tuple[bool, float]]:

@@ -18,6 +18,7 @@ _OVERLAP = 0.2  # the share of the time from which long linear filters may repay
 @dataclass(frozen=True)
 class Options:
     repair: bool = option(True, "undo clipping, saturation and one-sided distortion where they are found")
+    learned: bool = option(True, "apply the learned post-filter to speech that is in doubt")
     iterations: int | None = iterations_option(None)
     tolerance: float | None = tolerance_option(None)
     fft_size: int | None = fft_size_option()
@@ -34,6 +35,7 @@ class Choice:
     warnings: list[str]
     instantaneous: bool  # whether the recording is, whatever the method assumes
     guided: bool  # whether the method takes the seats and turns of the analysis
+    learned: bool  # whether the learned post-filter may run
     notes: Notes = field(default_factory=Notes)
     mixing: Array | None = None  # (channel, source), where the model is instantaneous
 
@@ -65,6 +67,7 @@ def choose(analysis: Analysis, name: str, domain: str, options: Mapping[str, obj
         why.append(f"Sound comes from {analysis.sources} place{'s' * (analysis.sources > 1)}.")
     if analysis.sittings or (guided and not analysis.points):
         why.append("The recording is long, so it was separated piece by piece.")
+    learned = name == "auto" and guided and not analysis.instruments and method.options(options).learned
     if name == "auto":
         method, options = _recipe(analysis, domain, method.options(options), why)
     elif not guided:
@@ -77,7 +80,7 @@ def choose(analysis: Analysis, name: str, domain: str, options: Mapping[str, obj
     catalogue.check_size(catalogue.find(name), channels, least if guided else sources, domain)
     warnings += analysis.warnings if guided or analysis.sittings else []
     return Choice(
-        method, domain, sources, method.options(options), why, warnings, analysis.mixing.instantaneous, guided
+        method, domain, sources, method.options(options), why, warnings, analysis.mixing.instantaneous, guided, learned
     )
 
 
@@ -85,7 +88,7 @@ def _recipe(
     analysis: Analysis, domain: str, given: Options, why: list[str]
 ) -> tuple[registry.Method, Mapping[str, object]]:
     """The method that `auto` stands for, and its options."""
-    options = {key: value for key, value in vars(given).items() if key != "repair"}
+    options = {key: value for key, value in vars(given).items() if key not in ("repair", "learned")}
     if domain != "convolutive":
         return catalogue.find("likelihood"), {**options, "unbend": given.repair, "reverb": analysis.mixing.panned}
     if analysis.instruments:

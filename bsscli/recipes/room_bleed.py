@@ -1,7 +1,8 @@
 """The recipe for instruments that have a close microphone each.
 
 Demixing would cut notches into an instrument that shares partials with another. So each microphone's own source is held
-at unit gain, and only what the other tracks predict is subtracted. That is averaged with the Wiener estimate.
+at unit gain, and only what the other tracks predict is subtracted. The Wiener estimate finds the bleed in
+another way and makes other mistakes, so each bin loses only as much as the two agree on.
 """
 
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _SECONDS = 0.128
 _LAGS = range(-1, 3)
 _ROUNDS = 3
 _LEAST_VARIANCE = 0.03  # of a bin's mean
+_OWN_ERROR = 10**-2.6  # of a microphone's power, by which both estimates err alike: less bleed than that is left in
 _BY_CHANCE = 0.5  # of a frame's worth that each coefficient explains without any bleed
 
 
@@ -44,7 +46,7 @@ class Cleaned:
 
     def images(self, channels: Array) -> Array:
         images, (sources, at) = self.wiener.images(channels), np.nonzero(self.mics[:, None] == channels)
-        images[sources, at] = (images[sources, at] + self.tracks[sources]) / 2
+        images[sources, at] = self.tracks[sources]
         return images
 
 
@@ -56,10 +58,20 @@ def separate(problem: Problem, options: Options) -> Model:
     x = stft.forward(problem.x[mics], padded=True)
     rough = stft.inverse(x * shares(np.square(smoothed(power(x), frames=1, bins=5)) + 1e-30), problem.length)
     wiener = room_wiener.fitted(problem, room_wiener.Options(**vars(options)), stft, rough, dry=False)
-    y, p = x.copy(), power(stft.forward(clearest(wiener, problem), padded=True))
+    second = stft.forward(clearest(wiener, problem), padded=True)
+    y, p = x.copy(), power(second)
     for k in list(range(len(x))) * _ROUNDS * (len(x) > 1):
         variances = smoothed(p[k : k + 1], frames=1, bins=5)
         variances += _LEAST_VARIANCE * smoothed(variances.mean(axis=1, keepdims=True), frames=1, bins=15) + 1e-12
         y[k] = x[k] - leakage(x[k : k + 1], np.delete(y, k, axis=0), _LAGS, 1 / variances[0], _BY_CHANCE)[0]
         p[k] = np.sqrt(p[k] * power(y[k]))
-    return Cleaned(wiener, mics, stft.inverse(y, problem.length))
+    bleed = _agreed(x - y, x - second)
+    worth = (1 - _OWN_ERROR * power(x).sum(axis=(1, 2)) / (power(bleed).sum(axis=(1, 2)) + 1e-20)).clip(0)
+    return Cleaned(wiener, mics, stft.inverse(x - bleed * worth[:, None, None], problem.length))
+
+
+def _agreed(a: Array, b: Array) -> Array:
+    """The least-squares estimate of what a and b, each (source, frame, bin), hold beside errors of their own."""
+    mean = (a + b) / 2
+    common = (a * b.conj()).real.sum(axis=1, keepdims=True)
+    return np.asarray(mean * (common / (power(mean).sum(axis=1, keepdims=True) + 1e-20)).clip(0))

@@ -6,9 +6,7 @@ compared below 2.5 kHz, where most of the error lies, and only the best goes on 
 a mean of all estimates, in which those that show more signs of error count less.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,81 +15,32 @@ from bsscli.bss.demix import demix, identity, turning
 from bsscli.bss.iteration import iterate
 from bsscli.bss.model import Model, Notes, Problem
 from bsscli.bss.permutation import alignment, best_orders, reordered
-from bsscli.bss.spectral import Filtered, frame_weights, project_back
+from bsscli.bss.spectral import frame_weights, project_back
 from bsscli.dsp.patches import sine_stft
-from bsscli.dsp.regress import filtered, fit_filters, whitened
-from bsscli.dsp.smooth import running_mean, smoothed
+from bsscli.dsp.regress import fit_filters, whitened
+from bsscli.dsp.smooth import smoothed
 from bsscli.dsp.stft import Stft
 from bsscli.kernels.lanes import WIDTH, padded_size
 from bsscli.options import fft_size_option, hop_option, iterations_option, option, tolerance_option
 from bsscli.recipes import room_wiener
+from bsscli.recipes.fusion import Estimate, Fused, Linear, Signs, judged
 from bsscli.recipes.rooms import clearest, guide_of, leakage, longest_window, near_cuts, principal
 
 _CUT = 2500  # Hz, below which windows are compared
 _WORTH_MORE = 0.1  # the first linear fit's share of the result, from which other windows are tried
+_ITERATIONS, _FOR_HELD_NOTES = 6, 12
 _ORDERED, _CANCELLINGS = 2, 3  # iterations after which the bins are put in order again; rounds of cancelling
 _LOADING = 1e-3  # of a covariance's diagonal
 _FUSED_SECONDS = 0.064
-_TAPS_COST = 0.05  # dB of overlap that prediction must gain: it also predicts a steady hum, which then goes astray
 
 
 @dataclass(frozen=True)
 class Options:
     taps: int | None = option(None, "past frames from which the reverberation is predicted", kind=int, high=16)
-    iterations: int = iterations_option(6)
+    iterations: int | None = iterations_option(None)
     tolerance: float = tolerance_option(0)
     fft_size: int | None = fft_size_option()
     hop: int | None = hop_option()
-
-
-@dataclass(frozen=True)
-class _Linear:
-    """A linear fit of some bins."""
-
-    stft: Stft
-    taps: int
-    bins: slice
-    model: Filtered
-    residual: Array  # (channel, frame, bin)
-    extractors: Callable[[Array], Array]
-
-    def parts(self, channel: int) -> Array:
-        """The images, each with its part of the residual, and last the residual: (source + 1, sample)."""
-        images = np.concatenate([self.model.spectra(k, np.array([channel])) for k in range(len(self.model.sources))])
-        images += filtered(self.residual, [0], self.extractors(images))
-        return self.stft.inverse(np.concatenate([images, self.residual[channel, None]]), self.model.length, self.bins)
-
-
-class _Estimate(NamedTuple):
-    """A fit as it is judged. Spectra are those of the fusion, with each source at its clearest channel."""
-
-    fit: _Linear
-    parts: dict[int, Array]  # at the channels that were needed: (source + 1, frame, bin)
-    spectra: Array  # (source, frame, bin)
-    unexplained: Array  # (bin,): the residual's power
-    covered: Array  # (bin,): whether the fit reaches it
-    overlap: float
-
-
-@dataclass(frozen=True)
-class Fused:
-    wiener: Model
-    estimates: Sequence[_Estimate]
-    weights: Array  # (1 + estimate, bin), the Wiener estimate's first
-    unfit: Array  # (frame, 1): 1 where linear filters lack their past
-    stft: Stft
-    notes: Notes
-    mixing: None = None
-
-    def images(self, channels: Array) -> Array:
-        images = self.wiener.images(channels)
-        for wiener, channel in zip(images.swapaxes(0, 1), channels.tolist(), strict=True):
-            spectra, change = self.stft.forward(wiener), 0
-            for weights, one in zip(self.weights[1:], self.estimates, strict=True):
-                parts = one.parts[channel] if channel in one.parts else self.stft.forward(one.fit.parts(channel))
-                change += weights * (parts[:-1] - spectra)
-            wiener += self.stft.inverse(change * (1 - self.unfit), images.shape[-1])
-        return images
 
 
 def separate(problem: Problem, options: Options) -> Model:
@@ -99,17 +48,19 @@ def separate(problem: Problem, options: Options) -> Model:
     if problem.sources == 1:
         return wiener
     stft, rate = sine_stft(min(_FUSED_SECONDS, longest_window(problem)), problem.rate), problem.rate
+    usual = _FOR_HELD_NOTES if guide_of(problem).sustained else _ITERATIONS
+    options = replace(options, iterations=options.iterations or usual)
     start = anchor = clearest(wiener, problem)
-    judge = _Signs(stft.forward(problem.x[guide_of(problem).mics]), stft.forward(anchor))
-    estimates: list[_Estimate] = []
+    judge = Signs(stft.forward(problem.x[guide_of(problem).mics]), stft.forward(anchor))
+    estimates: list[Estimate] = []
 
-    def attempt(seconds: float, taps: int, top: bool = False) -> _Estimate:
+    def attempt(seconds: float, taps: int, top: bool = False) -> Estimate:
         nonlocal start
         window = Stft.chosen(options.fft_size, options.hop, min(seconds, longest_window(problem)), rate)
         taps = taps if options.taps is None else options.taps
         if not top and (same := [one for one in estimates if (one.fit.stft, one.fit.taps) == (window, taps)]):
             return same[0]
-        estimates.append(_judged(problem, _fit(problem, options, window, taps, top, anchor if top else start), stft))
+        estimates.append(judged(problem, _fit(problem, options, window, taps, top, anchor if top else start), stft))
         start = start if top else stft.inverse(estimates[-1].spectra, problem.length)
         return estimates[-1]
 
@@ -132,79 +83,7 @@ def separate(problem: Problem, options: Options) -> Model:
     )
 
 
-def _judged(problem: Problem, fit: _Linear, stft: Stft) -> _Estimate:
-    mics = guide_of(problem).mics.tolist()
-    parts = {mic: stft.forward(fit.parts(mic)) for mic in set(mics)}
-    spectra = np.stack([parts[mic][k] for k, mic in enumerate(mics)])
-    hertz, (low, high) = stft.hertz(1)[: stft.bins], fit.stft.hertz(1)[[fit.bins.start, fit.bins.stop - 1]]
-    margin = 3 / stft.size
-    covered = (hertz >= low + margin * (low > 0)) & (hertz <= high - margin * (high < 0.5))
-    p = smoothed(power(spectra.compress(covered, axis=2)), frames=3, bins=3) + 1e-12
-    weights = np.sqrt(p.mean(axis=(0, 1)))
-    overlap = float(10 * np.log10(shares(p) + 1e-5).mean(axis=(0, 1)) @ weights / weights.sum())
-    unexplained = np.mean([power(parts[mic][-1]).sum(axis=0) for mic in mics], axis=0)
-    return _Estimate(fit, parts, spectra, unexplained, covered, overlap + _TAPS_COST * bool(fit.taps))
-
-
-class _Signs:
-    """Signs of error in each bin, by which the estimates are weighed. The exponents were fitted to simulated rooms."""
-
-    def __init__(self, mixture: Array, wiener: Array) -> None:
-        self._mixture, self._wiener = mixture, wiener
-        self._total = running_mean(power(mixture).sum(axis=1).mean(axis=0), 5) + 1e-20
-        own, rest = (smoothed(power(part), frames=3, bins=3) for part in (wiener, mixture - wiener))
-        self._absent = own < 0.02 * rest
-        self._own = self._log(self._shared(wiener))
-
-    def weights(self, estimates: Sequence[_Estimate]) -> Array:
-        """(1 + estimate, bin), the Wiener estimate's first."""
-        covered = np.array([one.covered for one in estimates])
-        apart = np.array(
-            [
-                [power(a.spectra - b).sum(axis=(0, 1)) for b in (self._wiener, *(o.spectra for o in estimates))]
-                for a in estimates
-            ]
-        )
-        apart[:, 1:] = np.where(covered & ~np.eye(len(covered), dtype=bool)[..., None], apart[:, 1:], np.inf)
-        nearest = np.where(np.isinf(least := apart[:, 1:].min(axis=1)), apart[:, 0] / 4, least)
-        errors, best = [], min(one.overlap for one in estimates if not one.fit.bins.start)
-        for one, near in zip(estimates, nearest, strict=True):
-            leaked, offered = (
-                running_mean((self._absent * np.abs(part)).sum(axis=(0, 1)), 9)
-                for part in (one.spectra, self._mixture - one.spectra)
-            )
-            leak = np.clip((leaked / (offered + 1e-20)) ** 2, 1e-5, 1)  # what it holds where the source seems absent
-            overall = np.log(np.average(leak, weights=self._total * one.covered + 1e-30))
-            error = 0.5 * self._log(near + one.unexplained) + 0.75 * np.log(leak) + 0.65 * overall
-            errors.append(
-                error
-                + 1.8 * self._log(self._shared(one.spectra))
-                + 2.3 * (one.overlap - best) * (not one.fit.bins.start)
-            )
-        wiener = (
-            2.8 * self._own
-            + 0.4 * self._log(np.where(covered, apart[:, 0], 1e30).min(axis=0))
-            - 2.6
-            + 0.6 * np.log(len(self._wiener) / 2)
-        )
-        logs = np.vstack([wiener, np.where(covered, errors, np.inf)])
-        return shares(np.exp(logs.min(axis=0) - logs)).astype(np.float32)
-
-    def share(self, estimates: Sequence[_Estimate]) -> float:
-        """That of the linear fits in the result, where they reach."""
-        reached = np.any([one.covered for one in estimates], axis=0)
-        return 1 - float(np.average(self.weights(estimates)[0], weights=np.sqrt(self._total) * reached + 1e-30))
-
-    def _shared(self, spectra: Array) -> Array:
-        """The error of a mask between each source and the rest: leakage fills gaps, and so raises it."""
-        own, rest = power(spectra), power(self._mixture - spectra)
-        return np.asarray((own * rest / (own + rest + 1e-20)).sum(axis=(0, 1)))
-
-    def _log(self, powers: Array) -> Array:
-        return np.asarray(np.log(running_mean(np.minimum(powers, 1e3 * self._total), 5) / self._total + 1e-6))
-
-
-def _fit(problem: Problem, options: Options, stft: Stft, taps: int, top: bool, start: Array) -> _Linear:
+def _fit(problem: Problem, options: Options, stft: Stft, taps: int, top: bool, start: Array) -> Linear:
     hertz = stft.hertz(problem.rate)
     split = min(padded_size(int((hertz < _CUT).sum())), len(hertz)) if problem.rate > 2.2 * _CUT else len(hertz)
     bins = slice(max(split - 2 * WIDTH * -(-stft.size // 4096), 0), len(hertz)) if top else slice(0, split)
@@ -214,7 +93,7 @@ def _fit(problem: Problem, options: Options, stft: Stft, taps: int, top: bool, s
         for k in range(len(y)):
             _cancel(y, k, ignored)
     model, weights = project_back(stft, problem.length, x, y, range(-1, 5), ignored=ignored), frame_weights(x)
-    return _Linear(
+    return Linear(
         stft, taps, bins, model, model.residual(x), lambda images: fit_filters(images, x, [0], weights, loading=1e-4)
     )
 
@@ -242,7 +121,7 @@ def _demixed(x: Array, start: Array, ignored: Array, taps: int, options: Options
             explained = power(np.einsum("ktf,jtf->fkj", start, y.conj())) / (p.sum(axis=1).T[:, None] + 1e-20)
             reorder(np.ascontiguousarray(best_orders(explained / (explained.sum(axis=(1, 2), keepdims=True) + TINY)).T))
 
-    iterate(turning(step, mixing, options.tolerance), options.iterations, options.tolerance)
+    iterate(turning(step, mixing, options.tolerance), options.iterations or 1, options.tolerance)
     return y
 
 

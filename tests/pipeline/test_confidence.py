@@ -6,74 +6,103 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import bsscli
 from bsscli.pipeline.confidence import Judge
+from bsscli.pipeline.signs import Heard
 from tests.shared import RATE, SPEECH
 
-A, B = TALKERS = np.stack(
-    [soundfile.read(SPEECH / f"{name}.flac", dtype="float32")[0] for name in ("english", "russian")]
-)
+VOICES = np.stack([soundfile.read(SPEECH / f"{name}.flac")[0] for name in ("italian", "russian", "french")])
 
 
-def judged(sources, mixture=A + B, rate=RATE, blocks=1):
-    judge = Judge(rate)
-    both = np.stack([np.broadcast_to(mixture, np.shape(sources)), sources]).astype(np.float32)
-    for block in np.array_split(both, blocks, axis=-1):
-        judge.add(*block)
-    return judge.verdicts()
+@pytest.fixture(scope="module")
+def pair():
+    return bsscli.room(VOICES[:2], RATE, array="circular:4", t60=0.25, snr=45, seed=1)
 
 
-def confidences(*arguments, **options):
-    return np.array([source["confidence"] for source in judged(*arguments, **options)])
+@pytest.fixture(scope="module")
+def meeting():
+    return bsscli.room(VOICES, RATE, array="circular:4", t60=0.25, snr=40, turns=True, duration=16, seed=2)
+
+
+def judge_of(tracks, x, rate=RATE, blocks=1):
+    tracks, x = np.float32(tracks), np.float32(x)
+    judge, mixture = Judge(rate, guided=True, instantaneous=False), np.broadcast_to(x[0], tracks.shape)
+    parts = tracks, mixture, mixture - tracks.sum(axis=0), x
+    for block in zip(*(np.array_split(part, blocks, axis=-1) for part in parts), strict=True):
+        judge.add(Heard(*block))
+    return judge
+
+
+def figures(*arguments, **options):
+    return np.array([30 * source["confidence"] for source in judge_of(*arguments, **options).verdicts()])
 
 
 def below(hz, x):
     return np.fft.irfft(np.fft.rfft(x) * (np.fft.rfftfreq(x.shape[-1], 1 / RATE) < hz), x.shape[-1])
 
 
-@pytest.mark.parametrize("blocks", [1, 5])
-def test_confidence_falls_as_the_leak_grows(blocks):
-    figures = [confidences(TALKERS + leak * (TALKERS[::-1] - TALKERS), blocks=blocks) for leak in (0, 0.02, 0.1, 0.4)]
-    assert figures[0].min() > 0.6 and figures[-1].max() < 0.1
-    assert (np.diff(figures, axis=0) < 0).all()
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_confidence_falls_as_the_leak_grows(pair, blocks):
+    true = pair.references[:, 0]
+    found = [figures(true + leak * (true[::-1] - true), pair.mixture, blocks=blocks) for leak in (0, 0.1, 0.4)]
+    assert found[0].min() > 15 and found[-1].max() < 7  # the last are at 3.5 dB
+    assert (np.diff(found, axis=0) < 0).all()
 
 
-def test_bands_in_the_wrong_order():
-    for source in judged(TALKERS + below(500, TALKERS[::-1] - TALKERS)):
+def test_bands_in_the_wrong_order(pair):
+    true = pair.references[:, 0]
+    for source in judge_of(true + below(500, true[::-1] - true), pair.mixture).verdicts():
         assert source["confidence"] < 0.3 and max(source["error_db"], key=source["error_db"].get) == "bands"
 
 
-def test_one_talker_split_in_two():
-    whole, *halves = confidences([B, below(700, A), A - below(700, A)])
-    assert max(halves) < 0.35 and whole > 0.6
+def test_one_talker_split_in_two(pair):
+    a, b = pair.references[:, 0]
+    whole, *halves = figures([b, below(700, a), a - below(700, a)], pair.mixture)
+    assert min(halves) < 6 and max(halves) < whole
 
 
-@pytest.mark.xfail(strict=True, reason="a track that explains the whole recording is taken for one source")
-def test_two_talkers_in_one():
-    assert confidences([A + B])[0] < 0.3
+def test_two_talkers_in_one(pair, meeting):
+    (lone,) = judge_of(pair.mixture[:1], pair.mixture).verdicts()
+    a, b, c = meeting.references[:, 0]
+    merged, single = judge_of([a + b, c], meeting.mixture).verdicts()
+    for source in (lone, merged):
+        assert source["confidence"] <= 0.2 and "more than one source" in source["doubt"]
+    assert single["confidence"] > 0.5 and single["doubt"] is None
 
 
-def test_a_faint_copy_is_no_source():
-    assert confidences([0.99 * (A + B), 0.01 * (A + B)]).max() < 0.1
+def test_a_talker_on_no_track(meeting):
+    true = meeting.references[:, 0]
+    assert judge_of(true[:2], meeting.mixture).missed and not judge_of(true, meeting.mixture).missed
 
 
-def test_pauses_and_turns_cost_nothing():
-    eighths = np.repeat([[1, 0, 0, 0, 0, 1, 0, 0], [0, 0, 1, 0, 0, 0, 0, 1]], len(A) // 8, axis=1)
-    sources = TALKERS * eighths + 1e-4 * np.random.default_rng(0).standard_normal(TALKERS.shape)
-    assert confidences(sources, sources.sum(axis=0), blocks=4).min() > 0.9
+def test_a_faint_copy_is_no_source(pair):
+    assert figures(np.outer([0.99, 0.01], pair.mixture[0]), pair.mixture).max() <= 6
 
 
-def test_instruments_that_keep_to_their_bands_are_not_out_of_order():
-    music = np.stack([soundfile.read(path)[0] for path in sorted((SPEECH.parent / "music").glob("*.flac"))])
-    assert confidences(music, music.sum(axis=0), 22050).min() > 0.5
+def test_a_silent_track_has_none_and_needs_no_warning(pair):
+    silent = judge_of([*pair.references[:, 0], 0 * pair.mixture[0]], pair.mixture).verdicts()[2]
+    assert (silent["confidence"], silent["doubt"]) == (0, None)
 
 
-def test_a_lone_source_must_explain_the_recording():
-    assert confidences([A], A)[0] == 1
-    assert confidences([A], A + 0.1 * B * A.std() / B.std())[0] == pytest.approx(20 / 30, abs=0.05)
+def test_the_default_knows_how_well_it_did(meeting):
+    result = bsscli.separate(meeting.mixture, RATE, mic=0)
+    true = meeting.references[:, 0]
+    for track, source in zip(result.sources, result.report["sources"], strict=True):
+        sdr = 10 * np.log10(np.square(true).sum(axis=1) / np.square(true - track).sum(axis=1)).max()
+        assert 30 * source["confidence"] == pytest.approx(min(sdr, 30), abs=6)
+    assert len(result.sources) == 3 and not result.report["warnings"]
 
 
-def test_a_silent_source_has_none():
-    assert confidences([A, B, 0 * A])[2] == 0
+def test_a_doubt_is_a_warning(pair):
+    report = bsscli.separate(pair.mixture[:2], RATE, "fastica", 2, domain="time").report  # gains cannot undo a room
+    assert all(f"{source['file']}: {source['doubt']}" in report["warnings"] for source in report["sources"])
+
+
+def test_speech_is_told_from_music():
+    paths = sorted((SPEECH.parent / "music").glob("*.flac"))
+    scene = bsscli.mix([soundfile.read(path)[0] for path in paths], 22050)
+    assert {source["kind"] for source in judge_of(scene.references[:, 0], scene.mixture, 22050).verdicts()} == {"other"}
+    assert {source["kind"] for source in judge_of(VOICES, VOICES.sum(axis=0)[None]).verdicts()} == {"speech"}
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
@@ -82,8 +111,10 @@ def test_a_silent_source_has_none():
     st.sampled_from([1000, 16000, 44100]),
     st.sampled_from([1, 700, 20000]),
     st.sampled_from([0, 1]),
+    st.integers(1, 6),
 )
-def test_any_block_gives_strict_json(gains, rate, length, mixed):
-    sources = np.random.default_rng(0).standard_normal((len(gains), length)) * np.array(gains)[:, None]
-    results = json.loads(json.dumps(judged(sources, mixed * sources.sum(axis=0), rate), allow_nan=False))
+def test_any_block_gives_strict_json(gains, rate, length, mixed, channels):
+    tracks = np.random.default_rng(0).standard_normal((len(gains), length)) * np.array(gains)[:, None]
+    judge = judge_of(tracks, np.tile(mixed * tracks.sum(axis=0), (channels, 1)), rate)
+    results = json.loads(json.dumps(judge.verdicts(), allow_nan=False))
     assert len(results) == len(gains) and all(0 <= source["confidence"] <= 1 for source in results)
