@@ -16,6 +16,8 @@ from bsscli.recipes.rooms import guide_of
 
 _TAPS_COST = 0.05  # dB of overlap that prediction must gain: it also predicts a steady hum, which then goes astray
 
+_APART = -3.0  # log of the shared power, below which sources were apart from the start: no merit of the Wiener filter
+
 
 @dataclass(frozen=True)
 class Linear:
@@ -117,7 +119,8 @@ class Signs:
                 + 2.3 * (one.overlap - best) * (not one.fit.bins.start)
             )
         wiener = (
-            2.8 * self._own
+            1.8 * self._own
+            + np.maximum(self._own, _APART)
             + 0.4 * self._log(np.where(covered, apart[:, 0], 1e30).min(axis=0))
             - 2.6
             + 0.6 * np.log(len(self._wiener) / 2)
