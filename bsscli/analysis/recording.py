@@ -23,6 +23,7 @@ from bsscli.dsp.splice import gather
 from bsscli.repair.recording import Repaired
 
 CLIP_SECONDS = 45  # that are surveyed at once, at most
+_SURE = 2.2  # log odds, or 90%, that a seat of a long recording needs in its best clip
 _ANY = 1, limits.MAX_SOURCES
 
 
@@ -120,7 +121,7 @@ def _surveyed(recording: Repaired, found: Analysis, progress: Callable[[float], 
         return replace(found, seats=seats, owners=np.arange(len(seats)))
     if len(edges) > 2:  # among many clips, some will show a source that is not there
         asked = sorted((seat.log_odds for seat in seats), reverse=True)[: found.bounds[0]]
-        seats = [seat for seat in seats if seat.log_odds >= min([log(len(edges) - 1) / 2, *asked])]
+        seats = [seat for seat in seats if seat.log_odds >= min([max(log(len(edges) - 1) / 2, _SURE), *asked])]
     who = talkers(seats, frames, found.bounds)
     sources = max(len(set(who.owners)), 1)
     return replace(

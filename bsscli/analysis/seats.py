@@ -42,9 +42,9 @@ class Seat:
 
     @property
     def log_odds(self) -> float:
-        """That it is a source of its own."""
+        """That it is a source of its own, in its best clip. Clips repeat each other's errors, so they do not add."""
         odds = np.clip([heard.odds for _, heard in self.stays], 1e-4, 1 - 1e-4)
-        return float(np.log(odds / (1 - odds)).sum())
+        return float(np.log(odds / (1 - odds)).max())
 
     @property
     def speech(self) -> float:
