@@ -61,7 +61,7 @@ def post_filter(clip: Clip, fit: Separated, choice: Choice, asked: Asked, dereve
         wanted = (np.ones((len(images), len(used)), bool) if dry else asked.heard) & low.guide.voices[:, None]
         images, ran = post_filtered(images, low.x, used, low.rate, wanted)
     if low.rate < clip.rate:
-        images = widened(images, used, low, fit.x, clip.rate)
+        images = widened(images, used, low, fit.model, fit.x, clip.rate)
     if dry:
         images = (dereverberated(images, clip.rate) if images.size else images)[
             :, np.searchsorted(used, asked.channels)

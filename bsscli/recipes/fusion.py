@@ -58,6 +58,10 @@ class Fused:
     notes: Notes
     mixing: None = None
 
+    def linear_share(self, lowest: float) -> float:
+        """That of the linear fits above this frequency, in cycles a sample."""
+        return 1 - float(self.weights[0, int(lowest * self.stft.size) :].mean())
+
     def images(self, channels: Array) -> Array:
         images = self.wiener.images(channels)
         for wiener, channel in zip(images.swapaxes(0, 1), channels.tolist(), strict=True):

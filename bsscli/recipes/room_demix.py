@@ -15,7 +15,7 @@ from bsscli.bss.demix import demix, identity, turning
 from bsscli.bss.iteration import iterate
 from bsscli.bss.model import Model, Notes, Problem
 from bsscli.bss.permutation import alignment, best_orders, reordered
-from bsscli.bss.spectral import frame_weights, project_back
+from bsscli.bss.spectral import Filtered, frame_weights, project_back
 from bsscli.dsp.patches import sine_stft
 from bsscli.dsp.regress import fit_filters, whitened
 from bsscli.dsp.smooth import smoothed
@@ -48,8 +48,8 @@ def separate(problem: Problem, options: Options) -> Model:
     if problem.sources == 1:
         return wiener
     stft, rate = sine_stft(min(_FUSED_SECONDS, longest_window(problem)), problem.rate), problem.rate
-    usual = _FOR_HELD_NOTES if guide_of(problem).sustained else _ITERATIONS
-    options = replace(options, iterations=options.iterations or usual)
+    if guide_of(problem).sustained:
+        options = replace(options, iterations=options.iterations or _FOR_HELD_NOTES)
     start = anchor = clearest(wiener, problem)
     judge = Signs(stft.forward(problem.x[guide_of(problem).mics]), stft.forward(anchor))
     estimates: list[Estimate] = []
@@ -88,20 +88,36 @@ def _fit(problem: Problem, options: Options, stft: Stft, taps: int, top: bool, s
     split = min(padded_size(int((hertz < _CUT).sum())), len(hertz)) if problem.rate > 2.2 * _CUT else len(hertz)
     bins = slice(max(split - 2 * WIDTH * -(-stft.size // 4096), 0), len(hertz)) if top else slice(0, split)
     x, ignored = stft.forward(problem.x, bins=bins), near_cuts(problem, stft, before=0.25, after=0.25)
-    y = _demixed(x, stft.forward(start, bins=bins), ignored, taps, options, None if top else hertz[bins])
-    for _ in range(_CANCELLINGS):
-        for k in range(len(y)):
-            _cancel(y, k, ignored)
-    model, weights = project_back(stft, problem.length, x, y, range(-1, 5), ignored=ignored), frame_weights(x)
+    spectra, weights = stft.forward(start, bins=bins), frame_weights(x)
+    model = linear_fit(
+        x, spectra, stft, problem.length, ignored, replace(options, taps=taps), None if top else hertz[bins]
+    )
     return Linear(
         stft, taps, bins, model, model.residual(x), lambda images: fit_filters(images, x, [0], weights, loading=1e-4)
     )
 
 
-def _demixed(x: Array, start: Array, ignored: Array, taps: int, options: Options, hertz: Array | None) -> Array:
+def linear_fit(
+    x: Array,
+    start: Array,
+    stft: Stft,
+    length: int,
+    ignored: Array | float = 0,
+    options: Options | None = None,
+    hertz: Array | None = None,
+) -> Filtered:
+    """Demix, cancel and project back spectra (channel, frame, bin), from estimates (source, frame, bin)."""
+    y = _demixed(x, start, ignored, options or Options(), hertz)
+    for _ in range(_CANCELLINGS):
+        for k in range(len(y)):
+            _cancel(y, k, ignored)
+    return project_back(stft, length, x, y, range(-1, 5), ignored=ignored)
+
+
+def _demixed(x: Array, start: Array, ignored: Array | float, options: Options, hertz: Array | None) -> Array:
     """Sources (source, frame, bin) at an unknown scale in each bin. With `hertz`, the bins are also aligned anew."""
     sources, z = len(start), whitened(principal(x, len(start)))[0]
-    mixing, lags = identity(len(z), z.shape[2]), range(1, 1 + min(taps, z.shape[1] // (4 * len(z))))
+    mixing, lags = identity(len(z), z.shape[2]), range(1, 1 + min(options.taps or 0, z.shape[1] // (4 * len(z))))
     mixing[:, :sources] *= 1e-4
     mixing[:, :sources] += unit(fit_filters(z, start, [0], frame_weights(z), loading=_LOADING)[:, 0].conj(), axis=0)
     y, p = z, power(start)
@@ -121,11 +137,11 @@ def _demixed(x: Array, start: Array, ignored: Array, taps: int, options: Options
             explained = power(np.einsum("ktf,jtf->fkj", start, y.conj())) / (p.sum(axis=1).T[:, None] + 1e-20)
             reorder(np.ascontiguousarray(best_orders(explained / (explained.sum(axis=(1, 2), keepdims=True) + TINY)).T))
 
-    iterate(turning(step, mixing, options.tolerance), options.iterations or 1, options.tolerance)
+    iterate(turning(step, mixing, options.tolerance), options.iterations or _ITERATIONS, options.tolerance)
     return y
 
 
-def _variances(p: Array, ignored: Array) -> Array:
+def _variances(p: Array, ignored: Array | float) -> Array:
     """The source model: a point's power leans on the bins around it, and a little on the whole frame."""
     p = p * (1 / (p.mean(axis=1, keepdims=True) + TINY))
     v = smoothed(p, frames=1, bins=13)
@@ -133,7 +149,7 @@ def _variances(p: Array, ignored: Array) -> Array:
     return v
 
 
-def _cancel(y: Array, k: int, ignored: Array) -> None:
+def _cancel(y: Array, k: int, ignored: Array | float) -> None:
     """Take from source k what the others predict of it where it is quiet, from earlier and later frames.
 
     A room's inverse is not causal, so the demixing cannot reach it. This step leaves the determinant of the whole
