@@ -20,6 +20,7 @@ _UNITS, _EPOCHS = 96, 80
 _QUANTILE = 0.42  # of the true SI-SDR that is estimated: to overrate a track is the worse mistake
 _RANGE = -0.3, 3.3  # tens of dB
 _FAULTS = {"unseparated": 0.25, "merged": 0.3, "left out": 0.15, "split": 0.1, "bands": 0.1, "leak": 0.1}  # their odds
+_BY_DEFAULT = 0.25  # the share of spoilt results that pass for the default's, which seldom errs so grossly
 _MERGED = 0.4  # of a source's energy: with more of it in another's track, and no track of its own, it is merged there
 _MISSED = 0.3  # of a source's energy: with less of it in all tracks, it is on none
 
@@ -72,7 +73,7 @@ def spoilt(images: Array, at: Array, mixture: Array, rng: np.random.Generator) -
 
 def examples(result: Result, rng: np.random.Generator) -> list[Array]:
     """Rows of cues and truths: of the result, and of spoilt versions of it and of the true sources."""
-    x, images, guided = np.float32(result.x), np.float32(result.images), result.method.startswith("room-")
+    x, images = np.float32(result.x), np.float32(result.images)
     if result.method in ("room-wiener", "room-demix") and any(result.is_speech) and rng.random() < 0.85:
         post_filtered(images, x, result.mics, RATE, result.at[:, None] == np.arange(len(result.mics)))
     true = np.float32(result.references), np.square(np.float32(result.references)).sum(axis=2).argmax(axis=1)
@@ -80,18 +81,20 @@ def examples(result: Result, rng: np.random.Generator) -> list[Array]:
     if rng.random() < 0.5:
         variants.append(true if rng.random() < 0.2 else spoilt(*true, x[result.mics], rng))
     rows = []
-    for some, at in variants:
+    for number, (some, at) in enumerate(variants):
+        guided = result.method.startswith("room-") and (not number or rng.random() < _BY_DEFAULT)
         tracks, mixture = some[np.arange(len(at)), at], x[result.mics[at]]
         heard = Heard(tracks, mixture, mixture - some.sum(axis=0)[at], x)
         cues = cues_of(heard, RATE, guided, result.domain != "convolutive")[1]
         both = np.column_stack([cues, truths(tracks, np.float32(result.references[:, at]).swapaxes(0, 1))])
-        rows += list(both[tracks.any(axis=1)])
+        rows += list(both[tracks.any(axis=1)]) * (1 if number else 2)
     return rows
 
 
 def train(material: Material, work: Path, out: Path, share: float) -> None:
     rng = np.random.default_rng(0)
-    rows = [row for result in results(material, work, share) for row in examples(result, rng)]
+    rng.shuffle(found := results(material, work, share))  # the first are held out
+    rows = [row for result in found for row in examples(result, rng)]
     save(out / "confidence.npz", fitted(np.array(rows, np.float32)))
 
 

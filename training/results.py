@@ -11,11 +11,12 @@ from bsscli.arrays import Array
 from training.material import RATE, Material
 from training.scenes import drawn, made
 
-_SCENES = 1800
+_VARIED, _SCENES = 1800, 2500
 _FIRST = 100_000  # the analysis learns from the scenes before this one
 _HARD = {"sources": 2, "turns": False}
 # kind, its odds, the range of its seconds, the odds that a source is an instrument, and what else is fixed
-_MENU: list[tuple[str, int, tuple[float, float], float, dict[str, Any]]] = [
+_Menu = list[tuple[str, int, tuple[float, float], float, dict[str, Any]]]
+_MENU: _Menu = [
     ("alone", 12, (5, 10), 0, {"snr": (-2, 15)}),
     ("alone", 3, (4, 12), 0.15, {"snr": (15, 50)}),
     ("cafe", 18, (6, 11), 0, {}),
@@ -31,6 +32,15 @@ _MENU: list[tuple[str, int, tuple[float, float], float, dict[str, Any]]] = [
     ("band", 4, (5, 8), 0.9, {"sources": (2, 4)}),
     ("panned", 5, (4, 8), 0.7, {}),
     ("flat", 4, (4, 8), 0.2, {}),
+]
+_EASIER: _Menu = [  # after those, so that the confidence also knows success
+    ("alone", 5, (5, 16), 0.05, {"snr": (18, 50), "sway": (0.01, 0.09)}),
+    ("alone", 1, (5, 12), 0, {"snr": (0, 12)}),
+    ("meeting", 3, (14, 26), 0, {"reseat": False, "snr": (15, 35), "sources": (2, 4), "channels": (2, 4)}),
+    ("podcast", 2, (10, 20), 0, {}),
+    ("band", 4, (5, 8), 0.95, {"sources": (3, 4)}),
+    ("panned", 4, (5, 8), 0.9, {}),
+    ("textbook", 2, (4, 9), 0, {"sources": 2, "channels": 2, "t60": (0.3, 0.9), "snr": (20, 40)}),
 ]
 _MACHINES = 0.2  # the share of scenes of one talker whose noise is a recorded one
 _OTHER_METHOD, _OTHER_COUNT = 0.1, 0.1  # shares of scenes that are separated less well on purpose
@@ -51,15 +61,15 @@ class Result(NamedTuple):
 
 
 def result(material: Material, unseen: bool, number: int) -> Result:
-    rng = np.random.default_rng([number := _FIRST + number, 2])
-    odds = np.array([row[1] for row in _MENU])
-    kind, _, seconds, music, fixed = _MENU[rng.choice(len(_MENU), p=odds / odds.sum())]
+    menu, number = _MENU if number < _VARIED else _EASIER, _FIRST + number
+    rng, odds = np.random.default_rng([number, 2]), np.array([row[1] for row in menu])
+    kind, _, seconds, music, fixed = menu[rng.choice(len(menu), p=odds / odds.sum())]
     fixed = fixed | {"duration": round(rng.uniform(*seconds), 1)}
     if kind == "alone" and rng.random() < _MACHINES:
         fixed |= {"noise": [rng.choice(sorted(material.noise.iterdir()))]}
     scene, is_speech = drawn(material, number, kind, music, unseen, **fixed)
     method, count = "auto", len(is_speech) if rng.random() < 0.6 else None
-    if (chance := rng.random()) < _OTHER_METHOD:
+    if (chance := rng.random() if menu is _MENU else 1) < _OTHER_METHOD:
         method, count = str(rng.choice(_METHODS)), int(rng.integers(1, min(len(is_speech), len(scene.mixture)) + 1))
     elif chance < _OTHER_METHOD + _OTHER_COUNT:
         count = max(len(is_speech) + int(rng.choice([-1, 1])), 1)

@@ -14,7 +14,7 @@ from bsscli.weights import dense, sigmoid, weights
 
 FULL_CONFIDENCE_DB = 30  # confidence is the estimated SI-SDR over this
 _DOUBTFUL_DB = 6  # of SI-SDR, below which the user is warned
-_LIKELY = 0.5  # the odds from which a fault is named
+_LIKELY = 0.6  # the odds from which a fault is named
 _SAMPLE_SECONDS = 8  # of a track, its loudest, by which it is known as speech
 _MERGED = "it seems to hold more than one source; try a higher -k, or --turns if you know who speaks when"
 _SPLIT = "it seems to be no source of its own, but part of another or of the background; try a lower -k"
@@ -75,9 +75,7 @@ class Judge:
         errors, merged, spare, noisy, _ = self._faults / energies
         doubts = np.where(merged > _LIKELY, _MERGED, np.where(spare > _LIKELY, _SPLIT, ""))
         figures = np.where(audible, -decibels(errors), 0).clip(0, np.where(doubts, _DOUBTFUL_DB, FULL_CONFIDENCE_DB))
-        causes = [
-            str(doubt) or (_NOISY if odds > _LIKELY else _MIXED) for doubt, odds in zip(doubts, noisy, strict=True)
-        ]
+        causes = [str(doubt) or (_NOISY if odds > 0.5 else _MIXED) for doubt, odds in zip(doubts, noisy, strict=True)]
         signs = {name: decibels((total / energies).clip(1e-6, 1)).round(1) for name, total in self._signs.items()}
         return [
             {

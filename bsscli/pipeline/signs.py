@@ -22,7 +22,8 @@ from bsscli.arrays import Array, power, shares
 from bsscli.dsp.sampling import thinned
 from bsscli.dsp.stft import spectra_of, window_size
 
-_FRAMES, _FRAME_SECONDS = 56, 0.128
+_FRAME_SECONDS = 0.128
+_FRAMES, _EVERY = 56, 4  # at least so many are examined, and one of so many
 _BANDS, _TOP_HZ = 16, 4000
 _CHANNELS = 4  # that are compared
 _STEADY = 0.04  # a share of a band that varies less, as a bass's of the lowest does, says nothing about order
@@ -92,12 +93,12 @@ def examined(heard: Heard, rate: int) -> tuple[dict[str, Array], Array]:
 def _sampled(tracks: Array, size: int) -> tuple[Array, Array]:
     """The starts of some frames, and their weights. Half of them fall where the tracks are loud, however seldom."""
     hop, count = size // 2, max(tracks.shape[1] // (size // 2) - 1, 1)
-    if count <= _FRAMES:
+    if count <= (wanted := max(_FRAMES, count // _EVERY)):
         return np.arange(count) * hop, np.full(count, 1 / count)
     halves = tracks[:, : (count + 1) * hop].reshape(len(tracks), -1, hop)
     levels = np.vecdot(halves, halves).astype(float) + 1e-30
     odds = 0.5 / count + 0.5 * shares((levels[:, 1:] + levels[:, :-1]).T).mean(axis=1)
-    picked = np.searchsorted(np.cumsum(odds), (np.arange(_FRAMES) + 0.5) / _FRAMES).clip(max=count - 1)
+    picked = np.searchsorted(np.cumsum(odds), (np.arange(wanted) + 0.5) / wanted).clip(max=count - 1)
     return picked * hop, shares(1 / odds[picked])
 
 

@@ -34,6 +34,8 @@ from bsscli.recipes.rooms import clearest, guide_of, longest_window, reduced
 _SECONDS = 0.128
 _LATE, _TAIL = range(2, 5), range(1, 6)  # lags that predict the reverberation: of all, and then of each source
 _LOWEST_PITCH = 85  # Hz; below, sound belongs to the music beside a voice
+_INFRASOUND = 30  # Hz; below, rumble swings so slowly that it would pass for an echo, and its peaks for sources
+_RUMBLE = 40  # times its level in the quiet frames
 _BACKGROUND_TAIL = 0.6  # the background's claim to unexplained reverberation, for its power
 _HUM = 3  # and for the power that the tail never falls below: a hum is predicted too, and all of it is in there
 
@@ -117,8 +119,12 @@ def fitted(problem: Problem, options: Options, stft: Stft, start: Array | None =
     (z, back), tail = reduced(x, problem.sources), None
     if dry and problem.sources > 1:
         early = wpe(z, _LATE, floor=Background.of(mean_power(z), guide.sustained).level)
+        early[..., hertz < _INFRASOUND] = z[..., hertz < _INFRASOUND]
         z, tail = early, np.subtract(z, early, out=z)
     background = Background.of(mean_power(z), guide.sustained, guide.babble)
+    background = replace(
+        background, level=background.level * np.where(hertz < _INFRASOUND, _RUMBLE, 1).astype(np.float32)
+    )
     if start is None:
         masks = refined(z, masks, activity, active, background, passes=effort.passes)
     else:
