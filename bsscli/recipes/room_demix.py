@@ -27,7 +27,7 @@ from bsscli.recipes.fusion import Estimate, Fused, Linear, Signs, judged
 from bsscli.recipes.rooms import clearest, guide_of, leakage, longest_window, near_cuts, principal
 
 _CUT = 2500  # Hz, below which windows are compared
-_WORTH_MORE = 0.1  # the first linear fit's share of the result, from which other windows are tried
+_WORTH_MORE = 0.04  # the first linear fit's share of the result, from which other windows are tried
 _ITERATIONS, _FOR_HELD_NOTES = 6, 12
 _ORDERED, _CANCELLINGS = 2, 3  # iterations after which the bins are put in order again; rounds of cancelling
 _LOADING = 1e-3  # of a covariance's diagonal
@@ -66,8 +66,8 @@ def separate(problem: Problem, options: Options) -> Model:
 
     wet = attempt(0.256, taps=0)
     if judge.share(estimates) > _WORTH_MORE:
-        dry = attempt(0.256, taps=3)
-        attempt(*((0.384, 2) if dry.overlap < wet.overlap else (0.128, 0)))
+        dry = attempt(0.384, taps=2)
+        attempt(*((0.512, 2) if dry.overlap < wet.overlap else (0.128, 0)))
         best = min(estimates, key=lambda one: one.overlap).fit
         if rate > 2.2 * _CUT:
             attempt(best.stft.size / rate, best.taps, top=True)

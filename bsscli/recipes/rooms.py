@@ -17,7 +17,7 @@ _MOST_ROWS = 8  # more channels cost far more time than they gain
 
 def longest_window(problem: Problem) -> float:
     """In seconds: a clip must hold enough windows to learn from."""
-    return problem.length / problem.rate / 20
+    return problem.length / problem.rate / 11
 
 
 def principal(x: Array, sources: int) -> Array:
