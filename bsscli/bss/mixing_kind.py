@@ -17,7 +17,8 @@ _FRAMES = 96  # the loudest ones; more add little
 _LEAST_FRAMES = 24  # a short clip gets a shorter window
 _TOP_HERTZ = 8000
 _CLEAR = 0.4  # an agreement that repeats do not reach
-_MARGIN = 2  # times chance, which phases need where levels tell of a panned mix
+_MARGIN = 1.25  # times chance, which phases need where levels tell of a panned mix; more would hide close microphones
+_TWO_HALVES, _FOR_A_HALF = 12, 4  # seconds from which each half is also judged, and the times chance that it needs
 _FINEST = 0.002  # radians; a point at a smaller angle has less than a vote
 _NEGLIGIBLE = 1e-4  # phase differences of about a degree, as between analogue channels
 _SMALL_SINE = 0.25  # the median sine of the phase differences: up to 0.2 in a panned mix, from 0.35 in a room
@@ -32,7 +33,15 @@ class Evidence:
 
 
 def delay_evidence(x: Array, rate: int) -> Evidence:
-    """The verdict on a clip (channel, sample)."""
+    """The verdict on a clip (channel, sample). A loud jingle from a desk must not hide the room in its other half."""
+    whole = _evidence(x, rate, margin=1)
+    if whole.instantaneous and len(x) > 1 and x.shape[1] > _TWO_HALVES * rate:
+        halves = (_evidence(half, rate, margin=_FOR_A_HALF) for half in np.array_split(x, 2, axis=1) if half.any())
+        return next((half for half in halves if not half.instantaneous and not half.panned), whole)
+    return whole
+
+
+def _evidence(x: Array, rate: int, margin: float) -> Evidence:
     if len(x) == 1:
         return Evidence(True, "The channels differ only in gain, so there is one source.")
     spectra = _loud_spectra(x, rate)
@@ -41,9 +50,9 @@ def delay_evidence(x: Array, rate: int) -> Evidence:
     chances = 0.002 + 0.45 / frames, 0.003 + 0.22 / np.sqrt(frames) if frames > 1.5 * _LEAST_FRAMES else 1
     agreement, chance = max(zip(_agreements(spectra), chances, strict=True), key=lambda pair: pair[0] / pair[1])
     if chance < agreement < _CLEAR and (once := _one_pass(x, rate)) is not None:
-        return delay_evidence(once, rate)  # a loop's repeats would pass for persistence
+        return _evidence(once, rate, margin)  # a loop's repeats would pass for persistence
     figure = f"(agreement {max(agreement, 0):.3f}; chance gives up to {chance:.3f})"
-    if agreement > chance:
+    if agreement > margin * chance:
         if not (panned := _panned(spectra)) or agreement > _MARGIN * chance:
             why = f"Phase differences between channels persist {figure}, so there are delays or echoes."
             return Evidence(False, why, panned)
