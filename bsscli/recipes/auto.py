@@ -12,7 +12,7 @@ from bsscli.methods import registry
 from bsscli.options import fft_size_option, hop_option, iterations_option, option, tolerance_option
 from bsscli.recipes import catalogue
 
-_OVERLAP = 0.2  # the share of the time from which long linear filters may repay their cost
+_OVERLAP = 0.3  # the share of the time from which long linear filters may repay their cost
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,7 @@ class Signs:
         self._mixture, self._wiener = mixture, wiener
         self._total = running_mean(power(mixture).sum(axis=1).mean(axis=0), 5) + 1e-20
         own, rest = (smoothed(power(part), frames=3, bins=3) for part in (wiener, mixture - wiener))
+        self._close = (own.sum(axis=(1, 2)) > rest.sum(axis=(1, 2))).all()  # each leads at a microphone of its own
         self._absent = own < 0.02 * rest
         self._own = self._log(self._shared(wiener))
 
@@ -124,7 +125,7 @@ class Signs:
             )
         wiener = (
             1.8 * self._own
-            + np.maximum(self._own, _APART)
+            + np.maximum(self._own, _APART if self._close else -np.inf)
             + 0.4 * self._log(np.where(covered, apart[:, 0], 1e30).min(axis=0))
             - 2.6
             + 0.6 * np.log(len(self._wiener) / 2)

@@ -12,8 +12,13 @@ _NEAR_BINS, _WIDE_BINS = 21, 121  # over which masks are smoothed for a new star
 _BY_TURNS = 0.05  # the turns' weight in that prior
 
 
-def refined(z: Array, masks: Array, activity: Array, active: Array, background: Background, passes: int) -> Array:
-    """Of z (row, frame, bin). A class's `activity` is its share of each frame; it is ruled out unless `active`."""
+def refined(
+    z: Array, masks: Array, activity: Array, active: Array, background: Background, passes: int, held: int = 0
+) -> Array:
+    """Of z (row, frame, bin). A class's `activity` is its share of each frame; it is ruled out unless `active`.
+
+    The first `held` bins get one pass only.
+    """
     above = background.above(2)
 
     def with_background(parts: Array) -> Array:
@@ -28,7 +33,10 @@ def refined(z: Array, masks: Array, activity: Array, active: Array, background: 
         turns, z = with_background(activity[..., None]) * _BY_TURNS, whitened(z)[0]
         for i in range(passes):  # the neighbours' masks pull a bin out of a poor optimum
             prior = smoothed(masks, frames=1, bins=_WIDE_BINS) + turns
-            masks = smoothed(masks, frames=1, bins=_NEAR_BINS) if i else masks
-            masks = cluster(z, masks, 2, prior=prior, active=active)
+            found = cluster(
+                z, smoothed(masks, frames=1, bins=_NEAR_BINS) if i else masks, 2, prior=prior, active=active
+            )
+            found[..., : held * bool(i)] = masks[..., : held * bool(i)]
+            masks = found
     masks[0] *= background.babble
     return masks

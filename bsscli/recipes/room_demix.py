@@ -28,7 +28,7 @@ from bsscli.recipes.rooms import clearest, guide_of, leakage, longest_window, ne
 
 _CUT = 2500  # Hz, below which windows are compared
 _WORTH_MORE = 0.04  # the first linear fit's share of the result, from which other windows are tried
-_ITERATIONS, _FOR_HELD_NOTES = 6, 12
+_ITERATIONS, _FOR_HELD_NOTES = 8, 12
 _ORDERED, _CANCELLINGS = 2, 3  # iterations after which the bins are put in order again; rounds of cancelling
 _LOADING = 1e-3  # of a covariance's diagonal
 _FUSED_SECONDS = 0.064

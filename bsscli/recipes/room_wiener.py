@@ -20,7 +20,6 @@ from bsscli.arrays import Array, power, shares
 from bsscli.bss.fullrank import FullRank
 from bsscli.bss.guide import DENSE
 from bsscli.bss.model import Model, Notes, Problem
-from bsscli.bss.permutation import alignment, reordered
 from bsscli.bss.spectral import frame_weights
 from bsscli.dsp.regress import filtered, fit_filters, mean_power
 from bsscli.dsp.smooth import smoothed
@@ -33,9 +32,10 @@ from bsscli.recipes.rooms import clearest, guide_of, longest_window, reduced
 
 _SECONDS = 0.128
 _LATE, _TAIL = range(2, 5), range(1, 6)  # lags that predict the reverberation: of all, and then of each source
+_BASS = 270  # Hz; below, more sources than channels differ so little that long clustering exchanges them
 _LOWEST_PITCH = 85  # Hz; below, sound belongs to the music beside a voice
 _INFRASOUND = 30  # Hz; below, rumble swings so slowly that it would pass for an echo, and its peaks for sources
-_RUMBLE = 40  # times its level in the quiet frames
+_FAINT_RUMBLE, _PEAKS = 10**-3.8, 40  # from this share of the power, its level is raised, up to so many times
 _BACKGROUND_TAIL = 0.6  # the background's claim to unexplained reverberation, for its power
 _HUM = 3  # and for the power that the tail never falls below: a hum is predicted too, and all of it is in there
 
@@ -122,16 +122,15 @@ def fitted(problem: Problem, options: Options, stft: Stft, start: Array | None =
         early[..., hertz < _INFRASOUND] = z[..., hertz < _INFRASOUND]
         z, tail = early, np.subtract(z, early, out=z)
     background = Background.of(mean_power(z), guide.sustained, guide.babble)
-    background = replace(
-        background, level=background.level * np.where(hertz < _INFRASOUND, _RUMBLE, 1).astype(np.float32)
-    )
+    low = hertz < _INFRASOUND
+    rumble = np.median(power(x[0][:, low]).sum(axis=1)) / (np.vecdot(x[0], x[0]).real.mean() + 1e-20)
+    background.level[low] *= np.clip(rumble / _FAINT_RUMBLE, 1, _PEAKS)
     if start is None:
-        masks = refined(z, masks, activity, active, background, passes=effort.passes)
+        held = int((hertz < _BASS).sum()) * (effort is _CROWDED)
+        masks = refined(z, masks, activity, active, background, passes=effort.passes, held=held)
     else:
         masks[0] *= guide.babble
         masks[1:] = shares(power(stft.forward(start, padded=True)) + 1e-12) * active[1:, :, None] * (1 - masks[0])
-    if effort is _CROWDED:  # without turns to go by, a band may be in another order
-        masks[1:] = reordered(masks[1:], alignment(shares(masks[1:] + 1e-9), x, hertz))
     if guide.voices.any() and not guide.voices.all():
         masks[1:][guide.voices] *= np.clip(hertz / _LOWEST_PITCH, 0.1, 1) ** 8
         masks[1:] = shares(masks[1:] + 1e-9) * (1 - masks[0])

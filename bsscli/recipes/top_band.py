@@ -66,8 +66,9 @@ def widened(images: Array, channels: Array, low: Problem, model: Model, x: Array
     filters = linear_fit(top, fit.images(back[guide.mics[0]])[1:], stft, length) if effort is _LINEAR else None
     for heard, channel in zip(wide.swapaxes(0, 1), channels, strict=True):
         spectra = fit.images(back[channel])[1:]
-        for k in range(len(spectra)) if filters else ():
-            spectra[k] += _LINEAR_SHARE * (filters.spectra(k, np.array([channel]))[0] - spectra[k])
+        if filters:
+            others = np.concatenate([filters.spectra(k, np.array([channel])) for k in range(len(spectra))])
+            spectra += _LINEAR_SHARE * (others - spectra)
         heard += stft.inverse(spectra, length, bins)
     return wide
 

@@ -43,13 +43,13 @@ def test_one_more_than_there_is_holds_the_background_and_splits_nobody(name, cha
     scene = with_fan(name, channels)
     result = run(scene, 2)
     assert (paired_si_sdr(np.stack([scene.references[0, 0], scene.noise[0]]), result.sources) > [12, 6]).all()
-    assert any("holds the background" in warning for warning in result.report["warnings"])
+    assert sorted(source["kind"] for source in result.report["sources"]) == ["other", "speech"]
 
 
 def test_tracks_beyond_the_background_are_silent():
     result = run(with_fan("english", 2), 4)
     assert result.sources.any(axis=1).tolist() == [True, True, False, False]
-    assert any("2 are silent" in warning for warning in result.report["warnings"])
+    assert any("holds the background, and 2 are silent" in warning for warning in result.report["warnings"])
 
 
 @pytest.mark.parametrize(("jingle", "sources"), [("tabla", 1), ("tabla", 2), ("guitar", 2), ("synth", 2)])
