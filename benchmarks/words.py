@@ -1,12 +1,12 @@
 """Word errors of a recogniser on meetings: bsscli's segments beside the first channel cut at the true turns.
 
-    python -m benchmarks.words [--corpus DIR] [--seeds 101 102 103] [--seconds 40] [--true-turns] [--dereverb]
+    python -m benchmarks.words [--corpus DIR] [--seeds 101 102 103] [--seconds 40] [OPTIONS]
 
-The reference is Whisper's own transcript of each talker alone, so it is model-labelled. Each track's words are set
-against one talker's, under the best pairing; the words of a talker or a track that is left over are all errors.
-"Perfect" is each talker alone at the first microphone, with the room's echo: what a flawless separation would score.
-It exits 1 if bsscli has more than a quarter of the first channel's errors. Whisper is told that it hears English,
-which three of the sample talkers do not speak, so give a --corpus that is English.
+The reference is Whisper's own transcript of each talker alone, so it is model-labelled. There are two: of the dry clip,
+and of the talker as the first microphone hears them, echo and all, which is what a flawless separation gives. Each
+track's words are set against one talker's, under the best pairing; those of a talker or track left over are all errors.
+It exits 1 if, against either, bsscli has more than a quarter of the first channel's errors. Whisper is told that it
+hears English, which three of the sample talkers do not speak, so give a --corpus that is English.
 """
 
 import re
@@ -84,11 +84,11 @@ def named(tracks: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
     return {f"source_{number}": track for number, track in enumerate(tracks, 1)}
 
 
-def separated(scene: Scene, true_turns: bool, dereverb: bool) -> list[Segment]:
+def separated(scene: Scene, true_turns: bool, options: list[str]) -> list[Segment]:
     """The command line's segments, or its tracks cut at the true turns."""
     with tempfile.TemporaryDirectory() as name:
         save(Path(name, "meeting.wav"), scene.mixture, scene.rate)
-        run_bsscli(Path(name), "separate", "meeting.wav", "--segments", *["--dereverb"] * dereverb)
+        run_bsscli(Path(name), "separate", "meeting.wav", "--segments", *options)
         result = Path(name, "separated/meeting")
         tracks = {path.stem: load(path)[0][0] for path in result.glob("source_*.wav")}
         if not true_turns:
@@ -105,20 +105,22 @@ def main() -> bool:
     parser.add_argument("--seconds", type=float, default=40, help="of each meeting")
     parser.add_argument("--true-turns", action="store_true", help="cut bsscli's tracks at the true turns, too")
     parser.add_argument("--dereverb", action="store_true", help="give bsscli that option")
+    parser.add_argument("--set", metavar="NAME=VALUE", help="and this one")
     given, recogniser, rows = parser.parse_args(), Recogniser(), []
-    print_header(["meeting", "words", "errors: first channel", "bsscli", "perfect"])
+    options = ["--dereverb"] * given.dereverb + ["--set", given.set] * bool(given.set)
+    print_header(["meeting", "words", "against dry: first channel", "bsscli", "against heard: first channel", "bsscli"])
     for seed in given.seeds:
         scene = FAMILIES["meeting-4x4"].scene(given.corpus, seed, duration=given.seconds, overlap=0.65)
-        ours = separated(scene, given.true_turns, given.dereverb)
-        true = recogniser.transcripts(cut(named(scene.sources), scene.turns))
-        plain = cut(named([scene.mixture[0]] * len(scene.sources)), scene.turns)
-        ways = plain, ours, cut(named(scene.references[:, 0]), scene.turns)
-        rows.append([sum(map(len, true)), *(word_errors(true, recogniser.transcripts(way)) for way in ways)])
+        alone = scene.sources, scene.references[:, 0], [scene.mixture[0]] * len(scene.sources)
+        dry, heard, plain = (recogniser.transcripts(cut(named(tracks), scene.turns)) for tracks in alone)
+        ours = recogniser.transcripts(separated(scene, given.true_turns, options))
+        rows.append([sum(map(len, dry)), *(word_errors(true, way) for true in (dry, heard) for way in (plain, ours))])
         print_row([f"seed {seed}", *rows[-1]])
-    words, plain, ours, perfect = np.sum(rows, axis=0)
-    print_row(["all", words, *(f"{errors} ({errors / words:.0%})" for errors in (plain, ours, perfect))])
-    print(f"\nbsscli has {ours / max(plain, 1):.2f} of the first channel's errors; at most {MOST} is wanted.")
-    return bool(ours <= MOST * plain)
+    words, *errors = np.sum(rows, axis=0)
+    print_row(["all", words, *(f"{count} ({count / words:.0%})" for count in errors)])
+    dry, heard = np.divide(errors[1::2], np.maximum(errors[::2], 1))
+    print(f"\nbsscli has {dry:.2f} and {heard:.2f} of the first channel's errors; at most {MOST} is wanted.")
+    return bool(max(dry, heard) <= MOST)
 
 
 if __name__ == "__main__":
