@@ -20,12 +20,12 @@ _UNITS, _EPOCHS = 96, 80
 _QUANTILE = 0.42  # of the true SI-SDR that is estimated: to overrate a track is the worse mistake
 _RANGE = -0.3, 3.3  # tens of dB
 _FAULTS = {"unseparated": 0.25, "merged": 0.3, "left out": 0.15, "split": 0.1, "bands": 0.1, "leak": 0.1}  # their odds
-_BY_DEFAULT = 0.25  # the share of spoilt results that pass for the default's, which seldom errs so grossly
+_BY_DEFAULT = 0.4  # the share of spoilt results that pass for the default's, which seldom errs so grossly
 _MERGED = 0.4  # of a source's energy: with more of it in another's track, and no track of its own, it is merged there
 _MISSED = 0.3  # of a source's energy: with less of it in all tracks, it is on none
 
 
-def truths(tracks: Array, references: Array) -> Array:
+def truths(tracks: Array, mixture: Array, references: Array) -> Array:
     """What `estimates` should give for tracks (track, sample), from the sources at their microphones.
 
     `references` is (track, source, sample). Tracks and sources are paired as in `evaluate`.
@@ -34,13 +34,15 @@ def truths(tracks: Array, references: Array) -> Array:
     gains = np.vecdot(references, tracks[:, None]) / energies
     held = gains**2 * energies / levels
     figures = decibels(held / (1 - held + 1e-6)) / 10
+    noise = mixture - references.sum(axis=1)
+    noisy = np.vecdot(tracks, noise) / levels[:, 0]
     found = np.tile([_RANGE[0], 0, 1, 0, 0.0], (len(tracks), 1))
     rows, columns = linear_sum_assignment(-figures.clip(-1.5, 3))
     homeless = np.setdiff1d(np.arange(references.shape[1]), columns[figures[rows, columns] > -0.6])
     for k, source in zip(rows, columns, strict=True):
-        foreign = held[k].sum() - held[k, source]
+        foreign = np.delete(gains[k] * energies[k], source).sum() / levels[k, 0]
         merged = any(gains[k, s] > _MERGED and held[k, s] > 0.06 for s in homeless if s != source)
-        found[k, :4] = figures[k, source], merged, figures[k, source] < -0.6, 1 - held[k].sum() > 4 * foreign
+        found[k, :4] = figures[k, source], merged, figures[k, source] < -0.6, noisy[k] > foreign
     found[:, 0], found[:, 4] = found[:, 0].clip(*_RANGE), (gains.sum(axis=0)[homeless] < _MISSED).any()
     return found
 
@@ -74,11 +76,11 @@ def spoilt(images: Array, at: Array, mixture: Array, rng: np.random.Generator) -
 def examples(result: Result, rng: np.random.Generator) -> list[Array]:
     """Rows of cues and truths: of the result, and of spoilt versions of it and of the true sources."""
     x, images = np.float32(result.x), np.float32(result.images)
-    if result.method in ("room-wiener", "room-demix") and any(result.is_speech) and rng.random() < 0.85:
+    if result.method in ("room-wiener", "room-demix") and any(result.is_speech) and rng.random() < 0.7:
         post_filtered(images, x, result.mics, RATE, result.at[:, None] == np.arange(len(result.mics)))
     true = np.float32(result.references), np.square(np.float32(result.references)).sum(axis=2).argmax(axis=1)
     variants = [(images, result.at), spoilt(images, result.at, x[result.mics], rng)]
-    if rng.random() < 0.5:
+    if rng.random() < 0.8:
         variants.append(true if rng.random() < 0.2 else spoilt(*true, x[result.mics], rng))
     rows = []
     for number, (some, at) in enumerate(variants):
@@ -86,7 +88,7 @@ def examples(result: Result, rng: np.random.Generator) -> list[Array]:
         tracks, mixture = some[np.arange(len(at)), at], x[result.mics[at]]
         heard = Heard(tracks, mixture, mixture - some.sum(axis=0)[at], x)
         cues = cues_of(heard, RATE, guided, result.domain != "convolutive")[1]
-        both = np.column_stack([cues, truths(tracks, np.float32(result.references[:, at]).swapaxes(0, 1))])
+        both = np.column_stack([cues, truths(tracks, mixture, np.float32(result.references[:, at]).swapaxes(0, 1))])
         rows += list(both[tracks.any(axis=1)]) * (1 if number else 2)
     return rows
 
@@ -108,7 +110,7 @@ def fitted(rows: Array) -> dict[str, Any]:
         found = estimates(w, cues + 0.15 * training * torch.randn_like(cues) / w["scale"])
         short = truth[:, 0] - found[:, 0]
         pinball = torch.maximum(_QUANTILE * short, (_QUANTILE - 1) * short) + 0.5 * short.clamp(max=0).square()
-        return pinball.mean() + 0.6 * binary_cross_entropy_with_logits(found[:, 1:], truth[:, 1:])
+        return pinball.mean() + 1.2 * binary_cross_entropy_with_logits(found[:, 1:], truth[:, 1:])
 
     fit("confidence", w, loss, lambda: data[held:].split(128), [data[:held]], epochs=_EPOCHS, rate=5e-3, decay=0.3)
     return w

@@ -1,6 +1,7 @@
 """The post-filter's network in PyTorch, and its training. `bsscli.recipes.learned` runs the weights without it."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,18 +9,20 @@ import numpy as np
 import torch
 from torch.nn.functional import conv2d
 
-from bsscli.arrays import Array, power
+from bsscli.arrays import Array, decibels, power
 from bsscli.recipes import learned
 from bsscli.recipes.learned import BINS, CUES, DILATIONS, FINE, HEAD, POOLED, SIGNALS, TOKEN, TOKENS, WHOLE_BAND
 from bsscli.weights import HOME
 from training.fitting import Weights, save
 from training.material import RATE, Material
-from training.results import Result, results
+from training.results import Result, result, results
+from training.scenes import made
 
 _TESTS = Path(__file__).parents[1] / "tests/recipes"
 _UNITS, _NARROW, _ACROSS = 48, 4, 128
 _STEPS, _BATCH, _FRAMES = 15_000, 8, 48
 _RATE = 1.2e-3
+_UNSEEN = 100  # scenes
 _POOL, _USES = 96, 3  # tracks that are held ready, and the crops that each gives for each of its lengths
 _SPEEDS = 0.7, 1.15  # between which a track is played, as if by another talker in another room
 _BASS = (0, 0.4, 0.2, 0, 0, 0)  # nepers, the mean of a random equaliser: the corpus has few deep voices
@@ -131,6 +134,21 @@ def _loss(w: Weights, found: Any, both: Any) -> Any:
 def train(material: Material, work: Path, out: Path, share: float) -> None:
     fit(tracks_of(results(material, work, share)), out, share)
     store_check(out)
+    if out == HOME:
+        print(f"post-filter: {unseen_gain(material, work, share):+.2f} dB on other talkers and languages")
+
+
+def unseen_gain(material: Material, work: Path, share: float) -> float:
+    """In SDR, on the speech that the package's post-filter changes."""
+    gains = []
+    for one in made(partial(result, material, True), round(share * _UNSEEN), work / "unseen results"):
+        for track in tracks_of([one] * all(one.is_speech)):
+            own, mixture, left, truth, *x = np.float32(track.own)
+            images, both = np.stack([own, mixture - own - left])[:, None], np.stack(x)
+            channel = np.abs(both - mixture).max(axis=1).argmin(keepdims=True)
+            images, ran = learned.post_filtered(images, both, channel, RATE, np.array([[True], [False]]))
+            gains += [decibels(power(truth - own).sum() / power(truth - images[0, 0]).sum())] * ran
+    return float(np.mean(gains))
 
 
 def store_check(out: Path) -> None:

@@ -14,7 +14,9 @@ from bsscli.weights import dense, sigmoid, weights
 
 FULL_CONFIDENCE_DB = 30  # confidence is the estimated SI-SDR over this
 _DOUBTFUL_DB = 6  # of SI-SDR, below which the user is warned
-_LIKELY = 0.6  # the odds from which a fault is named
+_FLAWED_DB = 16, 19  # between which the learned post-filter fades out: it would cost a good track more than it gains
+_LIKELY = 0.6  # the odds from which a fault is taken as a fact
+_VAGUE = 0.3  # of the odds of a cause that gives the user little to try
 _SAMPLE_SECONDS = 8  # of a track, its loudest, by which it is known as speech
 _MERGED = "it seems to hold more than one source; try a higher -k, or --turns if you know who speaks when"
 _SPLIT = "it seems to be no source of its own, but part of another or of the background; try a lower -k"
@@ -41,6 +43,14 @@ def estimates(w: Mapping[str, Any], cues: Any) -> Any:
 def cues_of(heard: Heard, rate: int, guided: bool, instantaneous: bool) -> tuple[dict[str, Array], Array]:
     signs, cues = examined(heard, rate)
     return signs, np.column_stack([cues, np.tile([guided, instantaneous], (len(cues), 1))])
+
+
+def in_doubt(tracks: Array, channel: int, x: Array, rate: int) -> Array:
+    """From 0 to 1, how surely each of a room's tracks (track, sample), heard at a channel of the clip x, is flawed."""
+    mixture = np.broadcast_to(x[channel], tracks.shape)
+    heard = Heard(tracks, mixture, np.broadcast_to(x[channel] - tracks.sum(axis=0), tracks.shape), x)
+    found = estimates(weights("confidence"), cues_of(heard, rate, guided=True, instantaneous=False)[1])
+    return np.interp(10 * found[:, 0], _FLAWED_DB, (1, 0))
 
 
 class Judge:
@@ -73,16 +83,18 @@ class Judge:
         audible = self.energies > 1e-10 * self._mixed
         energies = np.where(audible, self.energies, 1)
         errors, merged, spare, noisy, _ = self._faults / energies
-        doubts = np.where(merged > _LIKELY, _MERGED, np.where(spare > _LIKELY, _SPLIT, ""))
-        figures = np.where(audible, -decibels(errors), 0).clip(0, np.where(doubts, _DOUBTFUL_DB, FULL_CONFIDENCE_DB))
-        causes = [str(doubt) or (_NOISY if odds > 0.5 else _MIXED) for doubt, odds in zip(doubts, noisy, strict=True)]
+        most = np.where(np.maximum(merged, spare) > _LIKELY, _DOUBTFUL_DB, FULL_CONFIDENCE_DB)
+        figures = np.where(audible, -decibels(errors), 0).clip(0, most)
+        causes = np.argmax([merged, spare, _VAGUE * noisy, _VAGUE * (1 - noisy)], axis=0)
         signs = {name: decibels((total / energies).clip(1e-6, 1)).round(1) for name, total in self._signs.items()}
         return [
             {
                 "confidence": round(float(figure) / FULL_CONFIDENCE_DB, 2),
                 "error_db": {name: float(row[k]) for name, row in signs.items()},
                 "kind": "speech" if audible[k] and self._is_speech(k) else "other",
-                "doubt": causes[k] if audible[k] and figure <= _DOUBTFUL_DB else None,
+                "doubt": (_MERGED, _SPLIT, _NOISY, _MIXED)[causes[k]]
+                if audible[k] and figure <= _DOUBTFUL_DB
+                else None,
             }
             for k, figure in enumerate(figures)
         ]

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from bsscli.arrays import Array, power, shares
+from bsscli.arrays import Array, power, shares, unit
 from bsscli.dsp.sampling import thinned
 from bsscli.dsp.stft import spectra_of, window_size
 
@@ -29,6 +29,7 @@ _CHANNELS = 4  # that are compared
 _STEADY = 0.04  # a share of a band that varies less, as a bass's of the lowest does, says nothing about order
 _ALL_LEAK, _ALL_SPLIT = 0.72, 0.52  # the correlations at which the whole source counts as error
 _PAUSE = 30  # a frame this many times quieter than the mean counts half
+_PITCHES = slice(10, 40)  # bins: about 80 to 300 Hz
 _FLOOR = 1e-7  # of a track's mean power
 
 
@@ -85,7 +86,7 @@ def examined(heard: Heard, rate: int) -> tuple[dict[str, Array], Array]:
         np.full(len(p), min(tracks.shape[1] / rate / 15, 1)),
     ]
     logs = np.log(np.clip(ratios, 1e-5, 1e3))
-    places = _places(_spectra(thinned(x, _CHANNELS), size, frames, bins), p / (p + r) * np.minimum(p, 1), weights)
+    places = _places(_spectra(thinned(x, _CHANNELS), size, frames, bins), p, p / (p + r) * np.minimum(p, 1), weights)
     pooled = [np.full(len(p), logs[row] @ shares(np.sqrt(own_energy))) for row in (0, 1, 6)]  # one's error is another's
     return signs, np.column_stack([*logs, *pooled, agreement, following, together, _flatness(p, weights), places])
 
@@ -147,21 +148,28 @@ def _flatness(p: Array, weights: Array) -> Array:
     return np.asarray(flatness[:, :6].reshape(-1, 2, 3).mean(axis=2))
 
 
-def _places(x: Array, masks: Array, weights: Array) -> Array:
-    """How well the phases between channels agree at each track's points, and how much they vary in step over frames.
+def _places(x: Array, p: Array, masks: Array, weights: Array) -> Array:
+    """How well the phases between channels agree at each track's points, and how they vary in step over frames.
 
     A second place in a track moves all bins one way whenever it is the louder. Noise and echo move each on its own.
+    That way parts the frames in two, whose phases and spectra are then compared: a head that sways keeps its voice.
     """
     pairs = x * np.roll(x, 1, axis=0).conj()
     pairs = (pairs / (np.abs(pairs) + np.float32(1e-20))).swapaxes(0, 1)[:, : max(len(x) - 1, 1)]
     rows = []
-    for mask in (masks * np.sqrt(weights).astype(np.float32)[:, None])[:, :, None]:
-        mask = np.sqrt(mask)
-        mass = np.square(mask).sum(axis=0) + np.float32(1e-12)
-        usual = (np.square(mask) * pairs).sum(axis=0) / mass
-        apart = (mask * (pairs - usual)).view(np.float32).reshape(len(pairs), -1)
+    for own, mask in zip(p, (masks * np.sqrt(weights).astype(np.float32)[:, None])[:, :, None], strict=True):
+        mass = mask.sum(axis=0) + np.float32(1e-12)
+        apart = (np.sqrt(mask) * (pairs - (mask * pairs).sum(axis=0) / mass)).view(np.float32).reshape(len(pairs), -1)
         gram = apart @ apart.T / (pairs.shape[1] * mass.sum())
         alone = np.diag(gram).copy()
-        in_step = np.linalg.eigvalsh(gram - np.diag(alone))[-1]
-        rows.append(np.log(np.array([alone.sum(), in_step, alone.max()]) + 1e-4))
+        values, vectors = np.linalg.eigh(gram - np.diag(alone))
+        sides = np.array([vectors[:, -1] > 0, vectors[:, -1] <= 0], np.float32)
+        masses = sides @ mask[:, 0] + np.float32(1e-12)
+        a, b = np.tensordot(sides, mask * pairs, 1) / masses[:, None]
+        both = (masses[0] * masses[1] / masses.sum(axis=0)).reshape(2, -1)  # the lower half of the bins, and the upper
+        differing = np.vecdot(both, power(a - b).mean(axis=0).reshape(2, -1)) / (both.sum(axis=1) + 1e-12)
+        first, second = np.log(unit(sides @ np.sqrt(own), axis=1) + 1e-4)
+        colours = [np.std((first - second).reshape(_BANDS, -1).mean(axis=1)), np.std((first - second)[_PITCHES])]
+        measures = [alone.sum(), *values[-2:].take([0, -1]), alone.max(), masses.sum(axis=1).min() / mass.sum()]
+        rows.append(np.log(np.abs([*measures, *differing, *colours]) + 1e-4))
     return np.array(rows)

@@ -12,6 +12,7 @@ from bsscli.bss.model import Instantaneous, Model, Notes, Problem, Unchanged
 from bsscli.dsp.sampling import at_rate
 from bsscli.dsp.wpe import dereverberated
 from bsscli.pipeline.clips import Clip
+from bsscli.pipeline.confidence import in_doubt
 from bsscli.pipeline.microphones import Asked
 from bsscli.recipes import catalogue
 from bsscli.recipes.auto import Choice
@@ -59,7 +60,10 @@ def post_filter(clip: Clip, fit: Separated, choice: Choice, asked: Asked, dereve
     images, low, ran = fit.model.images(used), fit.problem, False
     if choice.learned and low.guide and low.rate <= RATE:
         wanted = (np.ones((len(images), len(used)), bool) if dry else asked.heard) & low.guide.voices[:, None]
-        images, ran = post_filtered(images, low.x, used, low.rate, wanted)
+        strengths = wanted.astype(np.float32)
+        for c in np.flatnonzero(wanted.any(axis=0)):
+            strengths[:, c] *= in_doubt(images[:, c], used[c], low.x, low.rate)
+        images, ran = post_filtered(images, low.x, used, low.rate, strengths)
     if low.rate < clip.rate:
         images = widened(images, used, low, fit.model, fit.x, clip.rate)
     if dry:

@@ -24,26 +24,27 @@ SIGNALS, CUES, HEAD = 4, 10, 8  # for each band; HEAD are the hidden units befor
 DILATIONS = ((1, 1), (2, 2), (4, 4), (8, 8), (1, 2), (2, 1))  # of each block, in frames and in tokens
 WHOLE_BAND = (1, 3)  # the blocks after which all tokens of a frame are mixed
 _REACH = 16.0  # in power
+_RUMBLE_BINS = 5  # below 70 Hz, where there is no voice
 _PIECE, _MARGIN = 64, 8  # frames that are filtered or left alone together, and those seen on each side
 _IN_DOUBT = 10**-2.0  # the error of a mask between track and rest, over the track's power, from which it is filtered
 _FAINT = 0.01  # of a track's mean error, below which a piece is not worth the time
 
 
-def post_filtered(images: Array, x: Array, channels: Array, rate: int, wanted: Array) -> tuple[Array, bool]:
+def post_filtered(images: Array, x: Array, channels: Array, rate: int, strengths: Array) -> tuple[Array, bool]:
     """Images (source, channel, sample) of the clip x at these channels, and whether any changed.
 
-    Only those are filtered that are `wanted` (source, channel). The rate is 16 kHz at most.
+    Each gets the share `strengths` (source, channel) of its change. The rate is 16 kHz at most.
     """
     ran, spectra = False, None
-    for c in np.flatnonzero(wanted.any(axis=0)):
+    for c in np.flatnonzero(strengths.any(axis=0)):
         tracks = spectra_at(np.vstack([images[:, c], x[channels[c]]]), rate)
         left = tracks[-1] - tracks[:-1].sum(axis=0)
-        for k in np.flatnonzero(wanted[:, c]):
+        for k in np.flatnonzero(strengths[:, c]):
             if pieces := _in_doubt(tracks[k], tracks[-1]):
                 spectra = spectra_at(x, rate) if spectra is None else spectra
                 parts = signals(tracks[k], tracks[-1], left, spectra)
                 change = STFT.inverse(_change(parts, pieces), -(-x.shape[1] * RATE // rate))
-                images[k, c] += at_rate(change, RATE, rate, x.shape[1])
+                images[k, c] += strengths[k, c] * at_rate(change, RATE, rate, x.shape[1])
                 ran = True
     return images, ran
 
@@ -128,6 +129,8 @@ def _in_doubt(own: Array, mixture: Array) -> list[slice]:
     """The pieces of a track that are worth filtering."""
     p, rest = power(own[:, :FINE]), power(mixture[:, :FINE] - own[:, :FINE])
     errors, levels = (p * rest / (p + rest + 1e-20)).sum(axis=1), p.sum(axis=1)
+    if errors.sum() < _IN_DOUBT * levels.sum():
+        return []
     least = _FAINT * errors @ errors / (errors.sum() + 1e-20)
     edges = np.linspace(0, len(p), -(-len(p) // _PIECE) + 1).astype(int)
     pieces = map(slice, edges, edges[1:])
@@ -145,6 +148,7 @@ def _change(parts: Array, pieces: list[slice]) -> Array:
         change[at] = (some.transpose(2, 0, 1).take(band, axis=2) * parts[:, at]).sum(axis=0)
 
     each(filter_piece, pieces)
+    change[:, :_RUMBLE_BINS] = 0
     return np.asarray(change)
 
 

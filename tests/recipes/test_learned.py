@@ -39,7 +39,7 @@ def test_a_voice_in_noise_gains(rate):
 def test_a_channel_sounds_the_same_however_it_is_asked_for():
     scene = bsscli.room([ITALIAN], RATE, array="circular:3", steady=-3, snr=5, seed=2)
     one, every = (bsscli.separate(scene.mixture, RATE, mic=mic) for mic in (1, "all"))
-    assert one.report["learned"] and sdr(every.sources[:, 1], one.sources) > 80
+    assert one.report["learned"] and np.allclose(every.sources[:, 1], one.sources, atol=1e-6)
 
 
 def test_it_leaves_music_and_published_methods_alone():
