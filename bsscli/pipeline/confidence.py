@@ -50,7 +50,7 @@ def in_doubt(tracks: Array, channel: int, x: Array, rate: int) -> Array:
     mixture = np.broadcast_to(x[channel], tracks.shape)
     heard = Heard(tracks, mixture, np.broadcast_to(x[channel] - tracks.sum(axis=0), tracks.shape), x)
     found = estimates(weights("confidence"), cues_of(heard, rate, guided=True, instantaneous=False)[1])
-    return np.interp(10 * found[:, 0], _FLAWED_DB, (1, 0))
+    return np.asarray(np.interp(10 * found[:, 0], _FLAWED_DB, (1, 0)))
 
 
 class Judge:
