@@ -15,6 +15,7 @@ from bsscli.text import clock
 
 _MOVE = -5.0  # log odds that two seats are one talker's, before voices and times are known
 _IF_TOO_MANY = 5.0  # added where there are more seats than the user wants sources, or where all seats change at once
+_CLOSE_CALL = -1.0  # log odds from which seats that stay apart are worth a warning
 _STAY = 30.0  # seconds: a talker who changes seat more often than this is two people in conversation
 _SWAP = 6.0  # log odds by which the voices must favour a swap; talkers who stay reach about 0
 
@@ -44,9 +45,15 @@ def talkers(seats: list[Seat], frames: int, bounds: tuple[int, int]) -> Talkers:
                     alike := same_voice(first, second)
                 ):
                     options.append((prior + float(alike) + order[0], a, b, order[1]))
-        if not options or max(options)[0] < 0:
+        if not options:
             break
-        _, a, b, at = max(options)
+        odds, a, b, at = max(options)
+        if odds < 0:
+            doubt = (
+                f"two tracks may be one talker who changed seat at about {clock(at)}; -k {len(groups) - 1} joins them"
+            )
+            warnings += [doubt] * (odds > _CLOSE_CALL and len(groups) <= bounds[1])
+            break
         groups[a] += groups.pop(b)
         warnings += [
             f"a talker was followed to another seat at about {clock(at)}, by the voice; -k keeps them apart"
